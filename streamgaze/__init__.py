@@ -1,0 +1,41 @@
+"""Internal or external attention from a live eye tracker.
+
+Names load on first use, so that importing the package loads neither torch nor numba.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "StreamgazeError": "errors",
+    "Gaze": "gaze",
+    "Marker": "gaze",
+    "read": "formats",
+    "simulate": "simulation",
+    "Preprocessing": "windows",
+    "Window": "windows",
+    "WindowBuffer": "windows",
+    "explicit_features": "features",
+    "its_images": "features",
+    "load_model": "models",
+    "Prediction": "models",
+    "Predictor": "models",
+    "Smoothing": "models",
+    "monitor": "live",
+    "Monitor": "live",
+    "emulate": "training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamgaze' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"streamgaze.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

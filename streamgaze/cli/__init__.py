@@ -1,0 +1,71 @@
+"""The command line. Each command is a module with a ``command``; it parses and prints."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from streamgaze import __version__
+from streamgaze.errors import StreamgazeError
+
+COMMANDS = (
+    "demo",
+    "check",
+    "monitor",
+    "record",
+    "replay",
+    "predict",
+    "features",
+    "evaluate",
+    "train",
+    "augment",
+    "calibrate",
+    "plugin",
+)
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return import_module(f"streamgaze.cli.{cmd_name}").command
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except StreamgazeError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has left
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from None
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="streamgaze")
+def cli() -> None:
+    """Tell from an eye tracker whether attention is external or internal.
+
+    Start with `streamgaze demo`, which needs no tracker.
+    """
+
+
+def main() -> None:
+    # Idle OpenMP threads otherwise spin, and take a core from the tracker's own software.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    log = logging.getLogger("streamgaze")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    cli(prog_name="streamgaze")

@@ -1,0 +1,82 @@
+"""The one sample layout that every tracker and file is decoded to."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+CHANNELS = ("left_x", "left_y", "left_pupil", "right_x", "right_y", "right_pupil")
+LEFT_X, LEFT_Y, LEFT_PUPIL, RIGHT_X, RIGHT_Y, RIGHT_PUPIL = range(6)
+
+MAX_ANGLE = 90.0
+"""Degrees from straight ahead beyond which a position is impossible."""
+PUPIL_RANGE_MM = (1.0, 10.0)
+"""Diameters that a human pupil can have."""
+MAX_RATE = 10_000.0
+"""Samples a second beyond which input is refused. The fastest trackers give 2,000."""
+MAX_STEP_BACK = 0.5
+"""Seconds by which a sample may be late. A longer step back is a new clock."""
+MAX_GAP = 10.0
+"""Seconds without a sample after which a new segment starts."""
+
+
+class Marker(NamedTuple):
+    """An event, on the same clock as the gaze it came with."""
+
+    time: float
+    label: str
+    stream: str = ""
+
+
+@dataclass(frozen=True)
+class Tracker:
+    """What is known about where samples came from."""
+
+    name: str = "unknown"
+    head_mounted: bool | None = None
+    pupil_mm: bool = False
+    distance: float | None = None
+    """Metres from the eyes to the screen."""
+    simulated: bool = False
+
+
+@dataclass
+class Gaze:
+    """Samples in time order, but for clock jumps.
+
+    ``time`` is (n,) seconds on the source's clock. ``samples`` is (n, 6) in the order of
+    ``CHANNELS``: degrees from straight ahead, positive right and up, and pupil diameter. NaN is
+    missing. A tracker that gives one combined gaze point fills the left eye alone.
+    """
+
+    time: Floats
+    samples: Floats
+    markers: list[Marker] = field(default_factory=list)
+    labels: NDArray[np.object_] | None = None
+    """(n,) strings from a table's label column; empty where there is none."""
+    tracker: Tracker = Tracker()
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def duration(self) -> float:
+        """Seconds from the earliest timestamp to the latest."""
+        return float(np.ptp(self.time)) if len(self.time) else 0.0
+
+
+def is_valid(samples: Floats) -> NDArray[np.bool_]:
+    """Which samples have a position in either eye."""
+    known = np.isfinite(samples)
+    return (known[:, LEFT_X] & known[:, LEFT_Y]) | (known[:, RIGHT_X] & known[:, RIGHT_Y])
+
+
+def mask_impossible(samples: Floats, *, pupil_mm: bool = False) -> Floats:
+    """Set impossible positions and pupil sizes to NaN, in place, and return ``samples``."""
+    low, high = PUPIL_RANGE_MM if pupil_mm else (0.0, 1e9)
+    for x, y, pupil in (samples[:, :3].T, samples[:, 3:].T):
+        lost = ~(np.maximum(np.abs(x), np.abs(y)) <= MAX_ANGLE)
+        x[lost] = y[lost] = np.nan
+        pupil[~((pupil > low) & (pupil < high))] = np.nan
+    return samples

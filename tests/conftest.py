@@ -1,0 +1,57 @@
+import os
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).resolve().parent.parent
+
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_lsl(tmp_path_factory):
+    """Keep LSL on this machine, and apart from every other test process."""
+    config = tmp_path_factory.mktemp("lsl") / "lsl_api.cfg"
+    text = (ROOT / "tests" / "lsl_api.cfg").read_text()
+    config.write_text(text.replace("[lab]", f"[lab]\nSessionID = {uuid.uuid4().hex}"))
+    os.environ["LSLAPICFG"] = str(config)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The public data sets, which are not part of the repository."""
+    path = ROOT.parent / "shared" / "data"
+    if not path.is_dir():
+        pytest.skip("the public data sets are not at ../shared/data")
+    return path
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Run the command line in a process of its own; a traceback always fails the test."""
+
+    def run(*args, ok=True, **options):
+        done = subprocess.run(
+            [sys.executable, "-m", "streamgaze", *map(str, args)],
+            capture_output=True,
+            encoding="utf-8",
+            timeout=220,
+            **options,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert (done.returncode == 0) == ok, done.stderr
+        return done
+
+    return run
