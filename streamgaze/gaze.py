@@ -41,6 +41,8 @@ class Tracker:
     distance: float | None = None
     """Metres from the eyes to the screen."""
     simulated: bool = False
+    combined: bool = False
+    """Whether the left columns hold one gaze point for both eyes."""
 
 
 @dataclass
@@ -72,11 +74,17 @@ def is_valid(samples: Floats) -> NDArray[np.bool_]:
     return (known[:, LEFT_X] & known[:, LEFT_Y]) | (known[:, RIGHT_X] & known[:, RIGHT_Y])
 
 
+def _bounds(smallest: float, largest: float) -> tuple[Floats, Floats]:
+    return np.tile([-MAX_ANGLE, -MAX_ANGLE, smallest], 2), np.tile([MAX_ANGLE] * 2 + [largest], 2)
+
+
+_BOUNDS = {True: _bounds(*PUPIL_RANGE_MM), False: _bounds(1e-9, 1e9)}
+
+
 def mask_impossible(samples: Floats, *, pupil_mm: bool = False) -> Floats:
     """Set impossible positions and pupil sizes to NaN, in place, and return ``samples``."""
-    low, high = PUPIL_RANGE_MM if pupil_mm else (0.0, 1e9)
-    for x, y, pupil in (samples[:, :3].T, samples[:, 3:].T):
-        lost = ~(np.maximum(np.abs(x), np.abs(y)) <= MAX_ANGLE)
-        x[lost] = y[lost] = np.nan
-        pupil[~((pupil > low) & (pupil < high))] = np.nan
+    low, high = _BOUNDS[pupil_mm]
+    possible = (samples >= low) & (samples <= high)
+    possible[:, 0::3] = possible[:, 1::3] = possible[:, 0::3] & possible[:, 1::3]
+    samples[~possible] = np.nan
     return samples
