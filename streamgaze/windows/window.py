@@ -1,0 +1,62 @@
+"""A window of gaze, and the settings that it is prepared with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamgaze.errors import StreamgazeError
+from streamgaze.gaze import MAX_RATE, Floats
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Everything between raw samples and a window. A model file stores it. Times in seconds."""
+
+    rate: float = 250.0
+    """Samples a second that windows are resampled to."""
+    blink_min: float = 0.05
+    blink_max: float = 0.5
+    """Both eyes missing for longer than this is lost tracking."""
+    blink_margin: float = 0.05
+    """Removed on each side of a blink or a loss: the moving lid fakes saccades."""
+    pupil_hole: float = 0.5
+    """The longest hole in pupil size that is bridged."""
+    min_valid: float = 0.5
+    """The share of a window that must be left for a model to answer."""
+
+    def __post_init__(self) -> None:
+        times = (self.blink_min, self.blink_max, self.blink_margin, self.pupil_hole)
+        if not (1 <= self.rate <= MAX_RATE and 0 <= self.min_valid <= 1):
+            raise StreamgazeError(
+                f"The rate must be 1 to {MAX_RATE:g} Hz and min_valid 0 to 1, "
+                f"not {self.rate} and {self.min_valid}."
+            )
+        if not all(0 <= seconds <= 60 for seconds in times):
+            raise StreamgazeError(f"Blink and pupil times must be 0 to 60 s, not {times}.")
+
+
+@dataclass(slots=True, eq=False)
+class Window:
+    """The gaze of ``[time - length, time)``, evenly sampled."""
+
+    time: float
+    """The window's end on the source's clock."""
+    elapsed: float
+    """The window's end, in seconds from the first sample."""
+    length: float
+    rate: float
+    samples: Floats
+    """(length * rate, 6). Blinks and losses are NaN; a lost eye is filled from the other."""
+    binocular: NDArray[np.bool_]
+    """Which samples were measured in both eyes."""
+    blinks: Floats
+    """(k, 2) starts and ends in seconds from the window's start, without the margin."""
+    quality: float
+    """The share of the window for which the tracker gave a position."""
+    source_rate: float
+    """Samples a second that the tracker delivered, gaps aside."""
+    frozen: bool
+    """Whether the position stood exactly still for half of the window."""
+    segment: int = 0
+    """Counts clock jumps, long gaps and resets. No window crosses one."""
