@@ -1,0 +1,24 @@
+"""What a network sees of a window: explicit features and ITS images."""
+
+from streamgaze.features.events import Events, detect_events
+from streamgaze.features.explicit import FEATURES, explicit_features
+from streamgaze.features.images import ALGORITHMS, IMAGE_SIZE, expand, its_images
+from streamgaze.features.inputs import FEATURE_VERSION, Encoded, Inputs, encode
+from streamgaze.features.scanpath import SCANPATH_FEATURES, scanpath_features
+
+__all__ = [
+    "ALGORITHMS",
+    "FEATURES",
+    "FEATURE_VERSION",
+    "IMAGE_SIZE",
+    "SCANPATH_FEATURES",
+    "Encoded",
+    "Events",
+    "Inputs",
+    "detect_events",
+    "encode",
+    "expand",
+    "explicit_features",
+    "its_images",
+    "scanpath_features",
+]

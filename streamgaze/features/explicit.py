@@ -1,0 +1,80 @@
+"""The attention paper's 75 explicit features, reconstructed from its description."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamgaze.features.events import cyclopean, fixations, saccades
+from streamgaze.features.summaries import STATISTICS, summarise
+from streamgaze.features.vergence import MEASURES, vergence
+from streamgaze.gaze import LEFT_PUPIL, RIGHT_PUPIL, Floats
+from streamgaze.windows import Window
+from streamgaze.windows.compiled import kernel
+
+
+def _summary(stem: str) -> tuple[str, ...]:
+    return tuple(f"{stem}_{statistic}" for statistic in STATISTICS)
+
+
+def _timing(event: str) -> tuple[str, ...]:
+    return (f"{event}_count", f"{event}_total", *_summary(f"{event}_duration"))
+
+
+FEATURES = (
+    *_timing("fix"),
+    *_timing("sac"),
+    *_summary("sac_amplitude"),
+    *_summary("sac_peak_velocity"),
+    "fix_sac_ratio",
+    *_timing("blink"),
+    *_summary("pupil_left"),
+    *_summary("pupil_right"),
+    *(f"verg_{measure}_{statistic}" for measure in MEASURES for statistic in ("mean", "std")),
+)
+_FIX, _SAC, _AMPLITUDE, _PEAK, _RATIO, _BLINK, _PUPIL, _VERGENCE = 0, 10, 20, 28, 36, 37, 47, 63
+
+
+def explicit_features(window: Window) -> dict[str, float]:
+    """The 75 features by name, in seconds and degrees. What the window lacks counts as 0."""
+    return dict(zip(FEATURES, explicit_values(window).tolist()))
+
+
+def explicit_values(window: Window) -> Floats:
+    return _explicit(window.samples, window.binocular, window.blinks, float(window.rate))
+
+
+@kernel
+def _time(spans: Floats, out: Floats) -> None:
+    durations = np.empty(len(spans))
+    for k in range(len(spans)):
+        durations[k] = spans[k, 1] - spans[k, 0]
+    out[0], out[1] = len(spans), durations.sum()
+    summarise(durations, out[2:])
+
+
+@kernel
+def _explicit(samples: Floats, binocular: NDArray[np.bool_], blinks: Floats, rate: float) -> Floats:
+    out = np.zeros(75)
+    x, y = cyclopean(samples)
+    fixated = fixations(x, y, rate)
+    moved, peaks = saccades(x, y, rate)
+    _time(fixated / rate, out[_FIX:])
+    _time(moved / rate, out[_SAC:])
+    _time(blinks, out[_BLINK:])
+    values = np.empty(len(samples))
+    for k in range(len(moved)):
+        first, last = moved[k, 0], moved[k, 1] - 1
+        values[k] = math.hypot(x[last] - x[first], y[last] - y[first])
+    summarise(values[: len(moved)], out[_AMPLITUDE:])
+    summarise(peaks, out[_PEAK:])
+    if out[_FIX + 1] > 0:
+        out[_RATIO] = out[_FIX + 1] / (out[_FIX + 1] + out[_SAC + 1])
+    for side, channel in enumerate((LEFT_PUPIL, RIGHT_PUPIL)):
+        known = 0
+        for i in range(len(samples)):
+            values[known] = samples[i, channel]
+            known += values[known] == values[known]
+        summarise(values[:known], out[_PUPIL + 8 * side :])
+    vergence(samples, binocular, fixated, out[_VERGENCE:])
+    return out
