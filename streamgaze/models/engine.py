@@ -1,0 +1,89 @@
+"""Running a model's networks on the CPU or an accelerator."""
+
+import time
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from streamgaze.errors import StreamgazeError
+from streamgaze.features import expand
+from streamgaze.models.model import Model
+
+Singles = NDArray[np.float32]
+
+_FEW = 8
+_ENGINES: "WeakKeyDictionary[Model, dict[tuple[float, str], Engine]]" = WeakKeyDictionary()
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    """The device of that name; for ``auto``, CUDA or MPS if there is one, else the CPU."""
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    if name == "auto":
+        name = next(kind for kind, there in present.items() if there)
+    kind, _, index = name.partition(":")
+    count = torch.cuda.device_count() if kind == "cuda" else 1
+    if not present.get(kind) or (index and not (index.isdecimal() and int(index) < count)):
+        choices = ", ".join(kind for kind, there in present.items() if there)
+        raise StreamgazeError(f"There is no device {name!r} here. Choose from: auto, {choices}.")
+    return torch.device(name)
+
+
+def use_one_thread() -> None:
+    """Leave the other cores to the tracker and the stimulus. A live window needs no more."""
+    torch.set_num_threads(1)
+
+
+def engine_for(model: Model, length: float, device: str) -> "Engine":
+    """One engine for all predictors of a model, so that their windows can share a batch."""
+    engines = _ENGINES.setdefault(model, {})
+    if (length, device) not in engines:
+        engines[length, device] = Engine(model, length, device)
+    return engines[length, device]
+
+
+class Engine:
+    """One network. With ``auto`` and an accelerator, it times both and uses the faster."""
+
+    def __init__(self, model: Model, length: float, device: str) -> None:
+        devices = [pick_device(device)]
+        if device == "auto" and devices[0].type != "cpu":
+            devices.append(torch.device("cpu"))
+        self._networks = {
+            place: model.network(length).requires_grad_(False).to(place) for place in devices
+        }
+        if model.recipe.arch == "simplenet":
+            for network in self._networks.values():
+                network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._chosen = dict.fromkeys((True, False), devices[0]) if len(devices) == 1 else {}
+
+    def logits(self, factors: Singles, features: Singles) -> list[list[float]]:
+        few = len(factors) <= _FEW
+        if few not in self._chosen:
+            self._chosen[few] = min(
+                self._networks, key=lambda device: self._seconds(device, factors, features)
+            )
+        return self._run(self._chosen[few], factors, features)
+
+    def _seconds(self, device: torch.device, factors: Singles, features: Singles) -> float:
+        taken = []
+        for _ in range(4):
+            start = time.perf_counter()
+            self._run(device, factors, features)
+            taken.append(time.perf_counter() - start)
+        return min(taken)
+
+    def _run(self, device: torch.device, factors: Singles, features: Singles) -> list[list[float]]:
+        network = self._networks[device]
+        first, second = torch.from_numpy(factors), torch.from_numpy(features)
+        with torch.inference_mode():
+            if device.type == "cpu":
+                return network.forward(expand(first), second).tolist()
+            # TF32 convolutions would move probabilities by more than they differ among CPUs.
+            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                return network.forward(expand(first.to(device)), second.to(device)).tolist()

@@ -1,0 +1,154 @@
+"""The model file: safetensors with the recipe as JSON metadata. Loading it runs no code."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from streamgaze import __version__
+from streamgaze.errors import StreamgazeError
+from streamgaze.features import FEATURE_VERSION
+from streamgaze.models.recipe import Recipe
+
+if TYPE_CHECKING:
+    from torch import nn
+
+FORMAT_VERSION = 1
+MAX_BYTES = 1_000_000_000
+DEFAULT = Path(__file__).with_name("default.safetensors")
+_KEY = "streamgaze"
+_FACTS = ("scores", "people", "participant", "baseline", "familiar", "notes")
+
+
+@dataclass(eq=False)
+class Model:
+    """A recipe, a network for each window length, and what is known about them."""
+
+    recipe: Recipe
+    tensors: dict[str, np.ndarray] = field(repr=False)
+    scores: dict[str, Any] = field(default_factory=dict)
+    """What was measured on held-out data."""
+    people: list[str] = field(default_factory=list)
+    """Who it was trained on."""
+    participant: str | None = None
+    """Whose personal model this is."""
+    baseline: dict[str, list[float]] = field(default_factory=dict)
+    """By window length: the weights of a window's log odds, of the baseline's, and a constant."""
+    familiar: dict[str, list[float]] = field(default_factory=dict)
+    """By feature: the range that its running mean kept to in the training data."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    name: str = "model"
+
+    @classmethod
+    def from_networks(
+        cls, recipe: Recipe, networks: Mapping[float, "nn.Module"], **facts: Any
+    ) -> "Model":
+        tensors = {
+            f"{length:g}s.{name}": tensor.detach().cpu().numpy().copy(order="C")
+            for length, network in networks.items()
+            for name, tensor in network.state_dict().items()
+        }
+        return cls(recipe, tensors, **facts)
+
+    @cached_property
+    def sha256(self) -> str:
+        """The hash of the model's file."""
+        return hashlib.sha256(self._bytes()).hexdigest()
+
+    def network(self, length: float) -> "nn.Module":
+        """A new copy of the network for windows of ``length`` seconds, ready to predict."""
+        import torch
+
+        from streamgaze.models.networks import build
+
+        self.require(length)
+        prefix = f"{length:g}s."
+        weights = {
+            name.removeprefix(prefix): torch.tensor(tensor)
+            for name, tensor in self.tensors.items()
+            if name.startswith(prefix)
+        }
+        try:
+            # On the meta device nothing is allocated, and the caller's random state is left alone.
+            with torch.device("meta"):
+                network = build(self.recipe)
+            network.load_state_dict(weights, assign=True)
+        except (RuntimeError, TypeError, KeyError):
+            raise StreamgazeError(
+                f"The weights in {self.name} do not fit its recipe. The file is damaged: "
+                "copy or train it again."
+            ) from None
+        return network.eval()
+
+    def require(self, length: float) -> None:
+        if length not in self.recipe.windows:
+            known = " and ".join(f"{seconds:g}" for seconds in self.recipe.windows)
+            raise StreamgazeError(
+                f"{self.name} has no network for {length:g} s windows, only for {known} s. "
+                "Choose from those with --window, or train a model for this length."
+            )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the file. An old one stays whole until the new one is."""
+        path = Path(path)
+        partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+        try:
+            partial.write_bytes(self._bytes())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _bytes(self) -> bytes:
+        header = {
+            "format": FORMAT_VERSION,
+            "features": FEATURE_VERSION,
+            "written_by": __version__,
+            "recipe": asdict(self.recipe),
+        } | {name: getattr(self, name) for name in _FACTS}
+        return safetensors.numpy.save(self.tensors, {_KEY: json.dumps(header)})
+
+
+def load_model(model: "str | os.PathLike[str] | Model" = "default") -> Model:
+    """The bundled model, ``"default"``, or the model in a file. It does not import torch."""
+    if isinstance(model, Model):
+        return model
+    path = DEFAULT if model == "default" else Path(model)
+    remedy = "Pass a file written by `streamgaze train` or `streamgaze calibrate`, or `default`."
+    if not path.is_file():
+        raise StreamgazeError(f"There is no model file at {path}. {remedy}")
+    if path.stat().st_size > MAX_BYTES:
+        raise StreamgazeError(f"{path} is over the limit of 1 GB for a model. {remedy}")
+    try:
+        loaded = _read(path)
+    except StreamgazeError as error:
+        raise StreamgazeError(f"{path}: {error}") from None
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, AttributeError):
+        raise StreamgazeError(
+            f"{path} is not a streamgaze model, or is cut off. {remedy}"
+        ) from None
+    loaded.name = "default" if model == "default" else path.name
+    loaded.sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+    return loaded
+
+
+def _read(path: Path) -> Model:
+    with safetensors.safe_open(path, "numpy") as file:
+        header = json.loads(file.metadata()[_KEY])
+        if header["format"] > FORMAT_VERSION or header["features"] > FEATURE_VERSION:
+            raise StreamgazeError(
+                f"Written by streamgaze {header['written_by']}, in a form that {__version__} "
+                "does not know. Upgrade streamgaze."
+            )
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+        raise StreamgazeError("Some weights are not numbers. Copy or train the model again.")
+    facts = {name: header[name] for name in _FACTS}
+    return Model(Recipe.from_dict(header["recipe"]), tensors, **facts)

@@ -1,0 +1,106 @@
+"""The networks that classify a window. Each takes images and features, and gives logits."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from streamgaze.models.recipe import Recipe
+
+
+def build(recipe: Recipe) -> nn.Module:
+    """An untrained network."""
+    if recipe.whole_recording:
+        from streamgaze.models import htce
+
+        return htce.build(recipe)
+    images, features = len(recipe.inputs.images), len(recipe.inputs.features)
+    if recipe.arch == "simplenet":
+        return SimpleNet(images, features, len(recipe.classes), **recipe.options)
+    images *= recipe.arch != "explicit"
+    return Slim(images, features, len(recipe.classes), **recipe.options)
+
+
+class SimpleNet(nn.Module):
+    """The attention paper's network; without features, its images-only form."""
+
+    def __init__(
+        self, images: int = 18, features: int = 75, classes: int = 2, width: float = 1
+    ) -> None:
+        super().__init__()
+        a, b, c, d, e, f = (max(2, round(size * width)) for size in (60, 120, 500, 300, 120, 20))
+        # Pooling before the ReLU gives the same values for a quarter of the work.
+        self.images = nn.Sequential(
+            nn.Conv2d(images, a, 5),
+            nn.MaxPool2d(2),
+            nn.ReLU(),
+            nn.Conv2d(a, b, 5),
+            nn.MaxPool2d(2),
+            nn.ReLU(),
+            nn.Dropout2d(0.5),
+            nn.Flatten(),
+            nn.Linear(b * 9 * 9, c),
+            nn.ReLU(),
+        )
+        self.norm = nn.BatchNorm1d(features) if features else None
+        self.head = nn.Sequential(
+            nn.Linear(c + features, d),
+            nn.Tanh(),
+            nn.Linear(d, e),
+            nn.Tanh(),
+            nn.Dropout(0.5),
+            nn.Linear(e, f),
+            nn.Tanh(),
+            nn.Linear(f, classes),
+        )
+
+    def forward(self, images: Tensor, features: Tensor) -> Tensor:
+        hidden = self.images(images.contiguous(memory_format=torch.channels_last))
+        if self.norm is not None:
+            hidden = torch.cat([hidden, self.norm(features).to(hidden.dtype)], 1)
+        return self.head(hidden)
+
+
+class Slim(nn.Module):
+    """A small CNN over the images, beside the explicit features; either may be absent.
+
+    The feature maps are averaged over the image, as it does not matter when in a window
+    something happens. The last ``personal`` features bypass the hidden layer, so that a person's
+    own weights can be added to a trained network. Calling ``forward`` skips torch's hooks, which
+    cost as much as these small layers do.
+    """
+
+    def __init__(
+        self,
+        images: int,
+        features: int,
+        classes: int,
+        width: float = 1,
+        dropout: float = 0.3,
+        personal: int = 0,
+    ) -> None:
+        super().__init__()
+        filters, hidden = max(2, round(16 * width)), max(2, round(96 * width))
+        self.dropout, self.shared = dropout, features - personal
+        self.patches = nn.Conv2d(images, filters, 4, stride=4) if images else None
+        self.shapes = nn.Conv2d(filters, filters, 3, stride=2) if images else None
+        self.norm = nn.BatchNorm1d(features, affine=False) if features else None
+        self.hidden = nn.Linear(filters * bool(images) + self.shared, hidden)
+        self.out = nn.Linear(hidden, classes)
+        self.personal = nn.Linear(personal, classes, bias=False) if personal else None
+
+    def forward(self, images: Tensor, features: Tensor) -> Tensor:
+        parts = []
+        if self.patches is not None and self.shapes is not None:
+            maps = self.shapes.forward(self.patches.forward(images).relu_()).relu_()
+            parts.append(maps.mean((2, 3)))
+        if self.norm is not None:
+            # Features have long tails, and one wild value must not decide a window.
+            features = self.norm.forward(features.asinh()).clamp_(-4, 4)
+            parts.append(features if self.personal is None else features[:, : self.shared])
+        hidden = self.hidden.forward(torch.cat(parts, 1)).relu_()
+        if self.training:
+            hidden = functional.dropout(hidden, self.dropout)
+        logits = self.out.forward(hidden)
+        if self.personal is not None:
+            logits = logits + self.personal.forward(features[:, self.shared :])
+        return logits

@@ -1,0 +1,48 @@
+"""What comes out for each window."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import Any
+
+UNKNOWN = "unknown"
+
+
+@dataclass(slots=True)
+class Prediction:
+    source: str
+    time: float
+    """The window's end on the source's clock."""
+    elapsed: float
+    """The window's end, in seconds from the first sample."""
+    window: float
+    status: str
+    """``ok``, or ``unknown`` with a ``reason``."""
+    reason: str | None
+    label: str | None
+    probabilities: dict[str, float] | None
+    state: str
+    """The label smoothed over time, or ``unknown``."""
+    quality: float
+    """The valid share of the window."""
+    latency_ms: float | None = None
+
+    @classmethod
+    def unknown(
+        cls,
+        source: str,
+        time: float,
+        elapsed: float,
+        window: float,
+        reason: str,
+        quality: float = 0.0,
+    ) -> "Prediction":
+        return cls(source, time, elapsed, window, UNKNOWN, reason, None, None, UNKNOWN, quality)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _FIELDS}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict())
+
+
+_FIELDS = tuple(field.name for field in fields(Prediction))

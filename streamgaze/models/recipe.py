@@ -1,0 +1,52 @@
+"""Everything but the weights that it takes to get from samples to a label."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamgaze.errors import StreamgazeError
+from streamgaze.features import Inputs
+from streamgaze.windows import Preprocessing
+
+WINDOW_ARCHITECTURES = ("slim", "simplenet", "explicit")
+RECORDING_ARCHITECTURES = ("htce-max", "htce-mean", "htcse")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    arch: str = "slim"
+    classes: tuple[str, ...] = ("external", "internal")
+    windows: tuple[float, ...] = (3, 8)
+    """Window lengths in seconds. Each has a network of its own."""
+    inputs: Inputs = field(default_factory=Inputs)
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    options: dict[str, Any] = field(default_factory=dict)
+    """Settings of the architecture."""
+
+    def __post_init__(self) -> None:
+        known = WINDOW_ARCHITECTURES + RECORDING_ARCHITECTURES
+        if self.arch not in known:
+            raise StreamgazeError(f"No architecture {self.arch!r}. There are: {', '.join(known)}.")
+        if not self.classes or not all(isinstance(name, str) for name in self.classes):
+            raise StreamgazeError(f"Classes must be names, not {self.classes!r}.")
+        object.__setattr__(self, "windows", tuple(map(plain_length, self.windows)))
+
+    @property
+    def whole_recording(self) -> bool:
+        """Whether the model labels a recording rather than a window."""
+        return self.arch in RECORDING_ARCHITECTURES
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Recipe":
+        return cls(
+            arch=stored["arch"],
+            classes=tuple(stored["classes"]),
+            windows=tuple(stored["windows"]),
+            inputs=Inputs(**{kind: tuple(names) for kind, names in stored["inputs"].items()}),
+            preprocessing=Preprocessing(**stored["preprocessing"]),
+            options=dict(stored["options"]),
+        )
+
+
+def plain_length(seconds: float) -> float:
+    """8 for 8.0, so that a length prints the same wherever it came from."""
+    return int(seconds) if float(seconds).is_integer() else float(seconds)

@@ -1,0 +1,53 @@
+"""From the probabilities of single windows to a state that does not flicker."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamgaze.errors import StreamgazeError
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    seconds: float = 10.0
+    """The time constant of a causal exponential mean of the probabilities."""
+    threshold: float = 0.5
+    """With two classes, the mean probability of the second (``internal``) that divides them."""
+    hysteresis: float = 0.05
+    """How far past the threshold the mean must go before the state changes."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seconds <= 3600:
+            raise StreamgazeError(f"Smoothing must be 0 to 3600 s, not {self.seconds}.")
+        if not 0 <= self.hysteresis < min(self.threshold, 1 - self.threshold):
+            raise StreamgazeError(
+                f"With a threshold of {self.threshold} and a hysteresis of {self.hysteresis} the "
+                "state could never change both ways. Keep their sum and difference inside 0 to 1."
+            )
+
+
+class StateFilter:
+    """The state of one series of windows. Evidence fades with time, answered or not."""
+
+    def __init__(self, classes: int, smoothing: Smoothing) -> None:
+        self._smoothing = smoothing
+        threshold = smoothing.threshold
+        self._bars = [1 - threshold, threshold] if classes == 2 else [0.0] * classes
+        self.reset()
+
+    def reset(self) -> None:
+        self.mean = [0.0] * len(self._bars)
+        self._weight, self._elapsed = 0.0, -math.inf
+        self._state: int | None = None
+
+    def push(self, elapsed: float, probabilities: Sequence[float]) -> int:
+        """The index of the class that is now the state."""
+        seconds = self._smoothing.seconds
+        kept = math.exp((self._elapsed - elapsed) / seconds) if seconds else 0.0
+        self._weight, self._elapsed = self._weight * kept + 1, elapsed
+        self.mean = [old + (new - old) / self._weight for old, new in zip(self.mean, probabilities)]
+        margins = [mean - bar for mean, bar in zip(self.mean, self._bars)]
+        best = max(margins)
+        if self._state is None or best - margins[self._state] > 2 * self._smoothing.hysteresis:
+            self._state = margins.index(best)
+        return self._state
