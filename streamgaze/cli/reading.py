@@ -1,0 +1,34 @@
+"""The options that say how to read gaze which does not describe itself."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+_OPTIONS = {
+    "columns": ("MAP", "Map columns or channels by name or number: time=T,left_x=LX,left_y=LY."),
+    "time_unit": ("s|ms|us|ns", "Unit of a table's time column.  [default: s]"),
+    "unit": ("UNIT", "Unit of positions that state none: deg, rad, px, fraction, or like 0.1deg."),
+    "screen": ("SIZE", "Screen size, and resolution for gaze in pixels: 53x30cm,1920x1080px."),
+    "distance": ("LENGTH", "From the eyes to the screen: 60cm."),
+    "stream": ("NAME", "Name, host or source id of the gaze stream, where there are several."),
+}
+
+
+def layout_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options to a command, which receives them as one argument, ``layout``."""
+
+    @functools.wraps(command)
+    def with_layout(*args: Any, **options: Any) -> Any:
+        from streamgaze.devices import Layout
+
+        layout = Layout(**{name: options.pop(name) for name in _OPTIONS})
+        return command(*args, layout=layout, **options)
+
+    decorated: Callable[..., Any] = with_layout
+    for name, (metavar, text) in reversed(_OPTIONS.items()):
+        decorated = click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)(
+            decorated
+        )
+    return decorated

@@ -1,0 +1,127 @@
+"""What each LSL app's channels mean. Few follow the gaze convention, and some misdeclare it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from streamgaze.devices import neon
+from streamgaze.devices.channels import first_of_each, has_gaze, plain, role, split_unit, unit_named
+from streamgaze.devices.geometry import Camera
+from streamgaze.gaze import Tracker
+
+
+class Channel(NamedTuple):
+    label: str = ""
+    eye: str = ""
+    type: str = ""
+    unit: str | None = None
+
+    @classmethod
+    def described(cls, texts: Mapping[str, str]) -> "Channel":
+        label = texts.get("label") or texts.get("name", "")
+        unit = unit_named(texts.get("unit", "")) or split_unit(label)[1]
+        return cls(
+            label, texts.get("eye", ""), texts.get("type") or texts.get("metatype", ""), unit
+        )
+
+
+@dataclass(frozen=True)
+class App:
+    """Which channel has which role. ``unit`` overrules what the channels declare."""
+
+    roles: dict[str, int]
+    tracker: Tracker
+    unit: str | None = None
+    camera: Camera | None = None
+
+
+def recognise(name: str, channels: Sequence[Channel], about: Mapping[str, str]) -> App:
+    """Read a stream's header. The roles hold no gaze if nothing in it is known."""
+    labels = {plain(channel.label): index for index, channel in enumerate(channels)}
+    by_label = first_of_each([role(channel.label, channel.eye) for channel in channels])
+    by_type = first_of_each([role(c.type, _side(c)) for c in channels])
+    roles = {
+        part: index
+        for part, index in by_type.items()
+        # Neon's optical axes are of type Direction, but they are not the line of sight.
+        if index not in by_label.values() and "optical" not in channels[index].label.lower()
+    } | by_label
+    words = plain(" ".join([name, *about, *about.values()]))
+    if "streamgaze_version" in about:
+        return App(roles, _described_tracker(about))
+    if re.search("neon|invisible|pupillabs", words) and "x" in roles:
+        return _pupil_labs(roles, channels, invisible="invisible" in words and "neon" not in words)
+    if labels.keys() & {"fpogx", "bpogx", "lpogx", "rpogx"}:
+        return _gazepoint(labels)
+    if "eyelinktimestamp" in labels or "pixelsperdegreex" in labels:
+        return _eyelink(roles, labels)
+    if "gazeporx" in labels:
+        return App(roles, Tracker("Eyeware Beam", head_mounted=False), "px")
+    if "gazeraydirectionx" in labels:
+        return App(roles, Tracker("Tobii XR headset", head_mounted=True))
+    if "tobii" in words:
+        return _tobii(roles, channels)
+    maker = " ".join(filter(None, (about.get("manufacturer"), about.get("model"))))
+    return App(roles, Tracker("SMI iView X" if "iviewx" in words else maker or name))
+
+
+def _side(channel: Channel) -> str:
+    return next((side for side in ("left", "right") if side in channel.label.lower()), channel.eye)
+
+
+def _pupil_labs(roles: dict[str, int], channels: Sequence[Channel], *, invisible: bool) -> App:
+    roles = {part: index for part, index in roles.items() if not re.search("d[xyz]$", part)}
+    if channels[roles["x"]].unit not in (None, "px"):
+        return App(roles, Tracker("Pupil Labs"))
+    if invisible:
+        return App(roles, neon.INVISIBLE, "px", neon.INVISIBLE_CAMERA)
+    return App(roles, replace(neon.NEON, combined=False), "px", neon.NEON_CAMERA)
+
+
+def _gazepoint(labels: Mapping[str, int]) -> App:
+    """Each eye's point if sent, else the better eye's, else the fixation filter's."""
+    point = "bpog" if "bpogx" in labels else "fpog"
+    in_mm = bool(labels.keys() & {"lpmm", "rpmm"})
+    names = {}
+    for eye, prefix in (("left_", "lpog"), ("right_", "rpog"), ("", point)):
+        if eye or not labels.keys() & {"lpogx", "rpogx"}:
+            names |= {eye + "x": prefix + "x", eye + "y": prefix + "y", eye + "valid": prefix + "v"}
+    for eye in ("left_", "right_"):
+        size, valid = ("pmm", "pmmv") if in_mm else ("pd", "pv")
+        names |= {eye + "pupil": eye[0] + size, eye + "pupil_valid": eye[0] + valid}
+    roles = {part: labels[label] for part, label in names.items() if label in labels}
+    return App(roles, Tracker("Gazepoint", head_mounted=False, pupil_mm=in_mm), "fraction")
+
+
+def _eyelink(roles: dict[str, int], labels: Mapping[str, int]) -> App:
+    if {"pixelsperdegreex", "pixelsperdegreey"} <= labels.keys():
+        roles |= {f"per_degree_{axis}": labels[f"pixelsperdegree{axis}"] for axis in "xy"}
+    if "eyelinktimestamp" in labels:
+        roles["serial"] = labels["eyelinktimestamp"]
+    return App(roles, Tracker("EyeLink", head_mounted=False), "px")
+
+
+def _tobii(roles: dict[str, int], channels: Sequence[Channel]) -> App:
+    """Tobii's libraries give a point as a fraction of the screen, and a pupil in millimetres."""
+    tracker = Tracker("Tobii", pupil_mm=True)
+    if len(channels) == 2 and not has_gaze(roles) and not any(c.label for c in channels):
+        return App({"x": 0, "y": 1}, tracker, "fraction")
+    return App(roles, tracker)
+
+
+_FLAGS = ("head_mounted", "simulated", "combined")
+
+
+def describe_tracker(tracker: Tracker) -> dict[str, str]:
+    """A tracker as the text fields of a stream's description."""
+    known = {"model": tracker.name, "distance": tracker.distance}
+    known |= {flag: getattr(tracker, flag) for flag in _FLAGS}
+    return {name: str(value) for name, value in known.items() if value is not None}
+
+
+def _described_tracker(about: Mapping[str, str]) -> Tracker:
+    flags = {flag: about[flag] == "True" for flag in _FLAGS if flag in about}
+    distance = re.fullmatch(r"\d+\.?\d*", about.get("distance", ""))
+    name = about.get("model", "unknown")
+    return Tracker(name, distance=float(distance[0]) if distance else None, **flags)

@@ -1,0 +1,114 @@
+"""Which columns or channels hold gaze, by their names or by the user's mapping."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from streamgaze.errors import StreamgazeError
+
+EYES = ("left_", "right_", "")
+"""Prefixes of the roles, as in ``left_x``; the last is for one combined gaze point."""
+
+_POSITION = "(gaze|eye|screen|pog)?(point(ofregard|ondisplayarea)?|pos|position|por)?"
+_PARTS = {
+    "x": f"{_POSITION}x|azimuth",
+    "y": f"{_POSITION}y|elevation",
+    "pupil": "(eye)?pupil(diameter|diam|size)?|diameterx?",
+    "area": "pupilarea",
+    "radius": "(pupil)?radius",
+    "dx": "(gaze)?(ray)?(direction|dir)x",
+    "dy": "(gaze)?(ray)?(direction|dir)y",
+    "dz": "(gaze)?(ray)?(direction|dir)z",
+    "valid": "(gaze)?(ray|point)?(confidence|confint|(is)?valid|validity)",
+    "blink": "(is)?(eye)?blink(ing)?",
+    "aperture": "eyelidaperture",
+}
+_UNITS = {
+    "deg": "deg|degrees?|dva|°",
+    "rad": "rad|radians?",
+    "px": "px|pix|pixels?",
+    "fraction": "norm|normali[sz]ed|screencoords|percent|fraction|relative",
+    "mm": "mm|millimet(?:er|re)s?",
+    "s": "s|sec|secs|seconds?",
+    "ms": "ms|msec|milliseconds?",
+    "us": "us|[µμ]s|microseconds?",
+    "ns": "ns|nanoseconds?",
+}
+_PART = re.compile("|".join(f"(?P<{part}>{pattern})" for part, pattern in _PARTS.items()))
+_UNIT = re.compile("|".join(f"(?P<{unit}>{pattern})" for unit, pattern in _UNITS.items()))
+
+
+def plain(name: str) -> str:
+    """A name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def unit_named(word: str) -> str | None:
+    found = _UNIT.fullmatch(word.strip().casefold())
+    return found.lastgroup if found else None
+
+
+def split_unit(name: str) -> tuple[str, str | None]:
+    """``"Gaze X [px]"`` or ``"gaze_x_px"`` as the name and its unit."""
+    found = re.fullmatch(r"(.+?)[\s_(\[]+([^\s_(\[\])]+)[\])]?\s*", name)
+    unit = unit_named(found[2]) if found else None
+    return (found[1], unit) if found and unit else (name, None)
+
+
+def role(name: str, eye: str = "") -> str | None:
+    """What a column with this name holds: ``left_x`` for ``"Gaze X left"``, and so on."""
+    name = plain(split_unit(name)[0])
+    side = next((side for side in ("left", "right") if side in name or side == eye.lower()), "")
+    found = _PART.fullmatch(name.replace(side, "", 1))
+    return f"{side}_{found.lastgroup}".lstrip("_") if found else None
+
+
+def first_of_each(roles: Sequence[str | None]) -> dict[str, int]:
+    return {name: index for index, name in reversed(list(enumerate(roles))) if name}
+
+
+def has_gaze(roles: Mapping[str, int]) -> bool:
+    return any(
+        all(eye + axis in roles for axis in axes)
+        for eye in EYES
+        for axes in (("x", "y"), ("dx", "dy", "dz"))
+    )
+
+
+def resolve(mapping: Mapping[str, str], names: Sequence[str]) -> dict[str, int]:
+    """Where the user's columns are, each given by name or by number, counting from 0."""
+    found = {}
+    for ours, theirs in mapping.items():
+        exact = [index for index, name in enumerate(names) if name == theirs]
+        close = exact or [
+            i for i, name in enumerate(names) if name and plain(name) == plain(theirs)
+        ]
+        if len(close) > 1:
+            raise StreamgazeError(
+                f"--columns {ours}={theirs} fits several columns. Give one of their numbers: "
+                f"{', '.join(map(str, close))}."
+            )
+        if not close and not (theirs.isdecimal() and int(theirs) < len(names)):
+            raise StreamgazeError(
+                f"--columns {ours}={theirs}: there is no such column. Choose from {listing(names)}."
+            )
+        found[ours] = close[0] if close else int(theirs)
+    return found
+
+
+def assign(
+    known: Mapping[str, int], mapping: Mapping[str, str], names: Sequence[str]
+) -> dict[str, int]:
+    """Recognised roles, overruled by the user's. Whoever maps a position maps all of the gaze."""
+    mapped = resolve(mapping, names)
+    if has_gaze(mapped):
+        eyes = [eye for eye in EYES if eye + "x" in mapped]
+        kept = {"time", "label", *(eye + "pupil" for eye in eyes)}
+        known = {name: index for name, index in known.items() if name in kept}
+    return {name: i for name, i in known.items() if i not in mapped.values()} | mapped
+
+
+def listing(names: Sequence[str]) -> str:
+    """Column names for a message; they come from outside, so they are quoted and cut."""
+    if not any(names):
+        return f"the numbers 0 to {len(names) - 1}"
+    return ", ".join(repr(name[:40]) for name in names[:30]) + (", …" if len(names) > 30 else "")

@@ -1,0 +1,154 @@
+"""From vectors, camera pixels and screen coordinates to degrees, positive right and up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamgaze.devices.layout import SCREEN_EXAMPLE, Layout, Pair
+from streamgaze.errors import StreamgazeError
+from streamgaze.gaze import MAX_ANGLE, Floats, Gaze, Tracker
+
+Angles = tuple[Floats, Floats]
+
+
+def vector_degrees(x: Floats, y: Floats, z: Floats | float) -> Angles:
+    """Azimuth and elevation of vectors with x right, y down and z forward. Zero is lost."""
+    level = np.hypot(x, z)
+    level[level == 0] = np.nan
+    return np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(-y, level))
+
+
+def degrees_vector(azimuth: Floats, elevation: Floats) -> Floats:
+    """The (n, 3) unit vectors that ``vector_degrees`` turns into these angles."""
+    azimuth, elevation = np.radians(azimuth), np.radians(elevation)
+    level = np.cos(elevation)
+    return np.column_stack([level * np.sin(azimuth), -np.sin(elevation), level * np.cos(azimuth)])
+
+
+class Camera:
+    """A scene camera, by OpenCV's matrix and up to eight distortion coefficients."""
+
+    def __init__(self, matrix: ArrayLike, distortion: ArrayLike) -> None:
+        numbers = np.append(matrix, [*np.ravel(distortion), *[0] * 8])[:17]
+        if np.size(matrix) != 9 or not (np.isfinite(numbers).all() and numbers[[0, 4]].min() > 1):
+            raise StreamgazeError("the scene camera's calibration is damaged. Copy it again.")
+        self._fx, self._cx, self._fy, self._cy = numbers[[0, 2, 4, 5]]
+        k1, k2, p1, p2, k3, k4, k5, k6 = numbers[9:]
+        self._radial, self._tangential = ((k3, k2, k1), (k6, k5, k4)), (p1, p2)
+
+    @cached_property
+    def _lens(self) -> tuple[Floats, Floats]:
+        """Image radius against the angle off the axis, as a table that can be inverted."""
+        angle = np.radians(np.linspace(0, 55, 551))
+        ideal = np.tan(angle)
+        above, below = (np.polyval([*terms, 1], ideal**2) for terms in self._radial)
+        radius = ideal * above / below
+        end = int(np.append(np.diff(radius) > 0, False).argmin()) + 1
+        # Lens models fold back outside the picture, where gaze may still fall: go straight on.
+        slope = radius[end - 1] / angle[end - 1] if end > 1 else 1.0
+        return np.append(radius[:end], slope * np.pi), np.append(angle[:end], np.pi)
+
+    def degrees(self, x: Floats, y: Floats) -> Angles:
+        """Undistort pixels, whose origin is top left."""
+        u, v = (x - self._cx) / self._fx, (y - self._cy) / self._fy
+        with np.errstate(invalid="ignore", over="ignore"):
+            p1, p2 = self._tangential
+            r2 = u * u + v * v
+            u, v = (
+                u - 2 * p1 * u * v - p2 * (r2 + 2 * u * u),
+                v - 2 * p2 * u * v - p1 * (r2 + 2 * v * v),
+            )
+            radius = np.maximum(np.hypot(u, v), 1e-12)
+            angle = np.interp(radius, *self._lens)
+            scale = np.sin(angle) / radius
+            return vector_degrees(u * scale, v * scale, np.cos(angle))
+
+
+def pinhole(fx: float, fy: float, cx: float, cy: float, distortion: Sequence[float]) -> Camera:
+    return Camera([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], distortion)
+
+
+ASSUMED_SCREEN = (
+    "Gaze is in screen coordinates with no geometry, so angles here assume a 53x30 cm monitor at "
+    f"60 cm. For predictions pass --screen and --distance, as in {SCREEN_EXAMPLE}."
+)
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A flat screen whose centre is straight ahead. Lengths are centimetres."""
+
+    size: Pair
+    pixels: Pair
+    distance: float
+    assumed: bool = False
+
+    def degrees(self, x: Floats, y: Floats) -> Angles:
+        """Angles of pixels, origin top left. Trackers write (0, 0) or (-1, -1) for lost."""
+        right = (x / self.pixels[0] - 0.5) * self.size[0]
+        down = (y / self.pixels[1] - 0.5) * self.size[1]
+        lost = (x == y) & ((x == 0) | (x == -1))
+        # Codes such as -32768 or 9999 would otherwise become angles just short of 90 degrees.
+        lost |= ~(np.maximum(np.abs(right), np.abs(down)) < 2.5 * max(self.size))
+        right[lost] = np.nan
+        return vector_degrees(right, down, self.distance)
+
+    def placed(self, tracker: Tracker) -> Tracker:
+        """The tracker, with what this screen says about it."""
+        distance = None if self.assumed else self.distance / 100
+        return replace(tracker, head_mounted=bool(tracker.head_mounted), distance=distance)
+
+    def convert(self, gaze: Gaze) -> None:
+        """Turn a recording's pixels into degrees, in place."""
+        for eye in (gaze.samples[:, :2], gaze.samples[:, 3:5]):
+            eye[:, 0], eye[:, 1] = self.degrees(eye[:, 0], eye[:, 1])
+        gaze.tracker = self.placed(gaze.tracker)
+        gaze.warnings += [ASSUMED_SCREEN] if self.assumed else []
+
+
+def find_screen(
+    layout: Layout,
+    unit: str,
+    *,
+    size: Pair | None = None,
+    pixels: Pair | None = None,
+    distance: float | None = None,
+) -> Screen:
+    """The screen for gaze in ``px`` or as a ``fraction``: the user's word, else the data's own."""
+    size, distance = layout.size_cm or size, layout.distance_cm or distance
+    pixels = (1.0, 1.0) if unit == "fraction" else layout.pixels or pixels
+    if size and pixels and distance:
+        return Screen(size, pixels, distance)
+    if layout.assume_screen:
+        return Screen(size or (53, 30), pixels or (1920, 1080), distance or 60, assumed=True)
+    parts = {"size": size, "resolution": pixels, "distance": distance}
+    missing = " and ".join(name for name, known in parts.items() if not known)
+    kind = "pixels" if unit == "px" else "fractions of the screen"
+    raise StreamgazeError(
+        f"gaze is in {kind}, and degrees need the screen's {missing}. "
+        f"Pass --screen and --distance, as in {SCREEN_EXAMPLE}."
+    )
+
+
+def guess_unit(x: Floats, y: Floats, *, on_screen: bool) -> str | None:
+    """The unit of positions that state none: degrees, unless they cannot be. None if all are lost.
+
+    ``on_screen`` says that the user gave a screen, and so expects screen coordinates.
+    """
+    points = np.column_stack([x, y])
+    size = np.abs(points).max(axis=1)
+    kept = (size < 9999) & (x != y)  # codes for "lost" are huge, or the same on both axes
+    if not kept.any():
+        return None
+    points = points[kept]
+    if np.median(size[kept]) > MAX_ANGLE:
+        return "px"
+    low, middle, high = np.percentile(points, [5, 50, 95], axis=0)
+    if on_screen:
+        return "fraction" if low.min() > -0.6 and high.max() < 2 else "deg"
+    fills_screen = (high - low).min() > 0.1 and np.abs(middle - 0.5).max() < 0.3
+    inside = low.min() > -0.02 and high.max() < 1.1
+    return "fraction" if len(points) >= 100 and fills_screen and inside else "deg"

@@ -1,0 +1,129 @@
+"""What users tell us about data that does not describe itself."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from streamgaze.errors import StreamgazeError
+from streamgaze.gaze import CHANNELS
+
+COLUMNS = ("time", *CHANNELS, "x", "y", "pupil", "label")
+SECONDS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+"""How many of each time unit make a second."""
+UNITS = ("deg", "rad", "px", "fraction")
+
+Pair = tuple[float, float]
+
+_CENTIMETRES = {"": 1.0, "mm": 0.1, "cm": 1.0, "m": 100.0, "in": 2.54}
+_NUMBER = r"(\d+(?:\.\d+)?)"
+_FEWEST_PIXELS = 400
+SCREEN_EXAMPLE = "--screen 53x30cm,1920x1080px --distance 60cm"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Hints for a table or a stream. Each takes the text of the option with the same name.
+
+    From Python, ``columns`` may be a mapping, ``screen`` the width and height in centimetres,
+    followed by those in pixels if needed, and ``distance`` a number of centimetres.
+    """
+
+    columns: Mapping[str, str | int] | str | None = None
+    time_unit: str | None = None
+    screen: Sequence[float] | str | None = None
+    distance: float | str | None = None
+    unit: float | str | None = None
+    """Unit of gaze positions: one of ``UNITS``, or how many degrees one unit is."""
+    stream: str | None = None
+    """Name, host or source id of the gaze stream to take, where there are several."""
+    assume_screen: bool = False
+    """Take a usual desktop monitor where geometry is missing. Enough to judge a signal."""
+
+    mapping: dict[str, str] = field(init=False, repr=False, compare=False)
+    size_cm: Pair | None = field(init=False, repr=False, compare=False)
+    pixels: Pair | None = field(init=False, repr=False, compare=False)
+    distance_cm: float | None = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.time_unit is not None and self.time_unit not in SECONDS:
+            raise StreamgazeError(f"--time-unit {self.time_unit}: use one of {', '.join(SECONDS)}.")
+        size, pixels = _screen(self.screen)
+        parsed = {
+            "mapping": _mapping(self.columns),
+            "size_cm": size,
+            "pixels": pixels,
+            "distance_cm": _distance(self.distance),
+            "unit": _unit(self.unit),
+        }
+        for name, value in parsed.items():
+            object.__setattr__(self, name, value)
+
+
+def _mapping(columns: Mapping[str, str | int] | str | None) -> dict[str, str]:
+    if isinstance(columns, str):
+        # Only a comma before `name=` separates: a column's own name may hold commas.
+        parts = re.split(r",(?=\s*\w+\s*=)", columns.strip(", "))
+        pairs = [part.partition("=")[::2] for part in parts]
+    else:
+        pairs = [(ours, str(theirs)) for ours, theirs in (columns or {}).items()]
+    mapping = {ours.strip().lower(): theirs.strip() for ours, theirs in pairs}
+    for ours, theirs in mapping.items():
+        if ours not in COLUMNS or not theirs:
+            raise StreamgazeError(
+                f"--columns: cannot use {ours!r}. Write pairs such as time=T,left_x=LX,left_y=LY, "
+                f"with one of these on the left: {', '.join(COLUMNS)}."
+            )
+    return mapping
+
+
+def _screen(screen: Sequence[float] | str | None) -> tuple[Pair | None, Pair | None]:
+    """The size in centimetres and the resolution, as far as they are given."""
+    if screen is None:
+        return None, None
+    if not isinstance(screen, str):
+        screen = ",".join(f"{w}x{h}" for w, h in zip(screen[::2], screen[1::2]))
+    size = pixels = None
+    for part in re.split("[,:@/]", screen.lower().replace(" ", "")):
+        found = re.fullmatch(f"{_NUMBER}(?:mm|cm)?[x×*]{_NUMBER}(mm|cm|m|in|px|)", part)
+        if not found or min(float(found[1]), float(found[2])) <= 0:
+            raise StreamgazeError(
+                f"--screen {screen}: give the picture's width and height, and for gaze in pixels "
+                f"its resolution too, as in {SCREEN_EXAMPLE}."
+            )
+        width, height, unit = float(found[1]), float(found[2]), found[3]
+        if unit == "px" or (not unit and width >= _FEWEST_PIXELS):
+            pixels = (width, height)
+        else:
+            size = (width * _CENTIMETRES[unit], height * _CENTIMETRES[unit])
+    if size and not 3 <= size[0] <= 2000:
+        raise StreamgazeError(f"--screen {screen} is {size[0]:g} cm wide. Add mm, cm, m or in.")
+    return size, pixels
+
+
+def _distance(distance: float | str | None) -> float | None:
+    if distance is None:
+        return None
+    found = re.fullmatch(rf"{_NUMBER}\s*(mm|cm|m|in|)", str(distance).lower().strip())
+    centimetres = float(found[1]) * _CENTIMETRES[found[2]] if found else 0.0
+    # A bare 0.6 or 600 is more likely metres or millimetres than centimetres.
+    if not 5 <= centimetres <= (2000 if found and found[2] else 250):
+        raise StreamgazeError(
+            f"--distance {distance}: give the distance from the eyes to the screen with its unit, "
+            "such as 60cm, 600mm or 0.6m."
+        )
+    return centimetres
+
+
+def _unit(unit: float | str | None) -> float | str | None:
+    if unit is None or unit in UNITS:
+        return unit
+    try:
+        degrees = float(str(unit).removesuffix("deg"))
+    except ValueError:
+        degrees = math.nan
+    if not 0 < degrees < math.inf:
+        raise StreamgazeError(
+            f"--unit {unit}: use one of {', '.join(UNITS)}, or the size of one unit, as in 0.1deg."
+        )
+    return degrees
