@@ -1,0 +1,161 @@
+"""Tell a recording's format from what it holds, never from its name alone."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from streamgaze.devices import Layout
+from streamgaze.devices.channels import listing
+from streamgaze.errors import StreamgazeError
+from streamgaze.formats import eyelink, neon, pupil, smi, table, tobii, xdf
+from streamgaze.formats.assembly import checked
+from streamgaze.formats.sheet import NOT_UTF8, Sheet, head, is_number
+from streamgaze.formats.xdf_chunks import MAGIC
+from streamgaze.gaze import Gaze
+
+MAX_FILE_BYTES = 50 * 10**9
+FORMATS = (
+    "streamgaze reads plain tables, XDF, Pupil Core, Neon and Invisible recordings and exports, "
+    "EyeLink .asc, SMI samples and Tobii Pro Lab exports."
+)
+_OTHER_KINDS = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "is a workbook or an archive. Save it as CSV, or unpack it.",
+    rb"\x1f\x8b|\xfd7zXZ|BZh\d": "is compressed. Unpack it first.",
+    rb"SR_RESEARCH": "is an EyeLink .edf. Convert it to .asc with SR Research's edf2asc.",
+    rb"\xff\xfe|\xfe\xff": NOT_UTF8,
+}
+_NEON_FILES = (".raw", ".time", ".dtype")
+
+
+def read(
+    path: str | Path,
+    *,
+    columns: Mapping[str, str | int] | str | None = None,
+    time_unit: str | None = None,
+    screen: Sequence[float] | str | None = None,
+    distance: float | str | None = None,
+    unit: float | str | None = None,
+    stream: str | None = None,
+) -> Gaze:
+    """Read a recording, file or folder, in any supported format.
+
+    The keywords are the command line's options, such as ``columns="time=T,x=GX,y=GY"``,
+    ``time_unit="ms"``, ``screen="53x30cm,1920x1080px"`` and ``distance="60cm"``.
+    """
+    return read_with(path, Layout(columns, time_unit, screen, distance, unit, stream))
+
+
+def read_with(path: str | Path, layout: Layout) -> Gaze:
+    """``read``, with the hints in one object."""
+    path = Path(path)
+    if not path.exists():
+        raise StreamgazeError(f"{path}: no such file or folder. Check the name and the folder.")
+    try:
+        return checked(_read_folder(path, layout) if path.is_dir() else _read_file(path, layout))
+    except StreamgazeError as error:
+        raise StreamgazeError(f"{path}: {error}") from None
+    except OSError as error:
+        raise StreamgazeError(f"{error.filename or path}: {error.strerror or error}.") from None
+    except MemoryError:
+        raise StreamgazeError(f"{path}: too large for this computer's memory. Split it.") from None
+
+
+def _read_file(path: Path, layout: Layout) -> Gaze:
+    if not path.is_file():
+        raise StreamgazeError("is not a regular file. Save the data to a file first.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise StreamgazeError(f"is past the limit of {MAX_FILE_BYTES // 10**9} GB. Split it.")
+    with path.open("rb") as file:
+        start = file.read(1024)
+    suffix = path.suffix.lower()
+    if start.startswith(MAGIC):
+        return xdf.read(path, layout)
+    if suffix in _NEON_FILES and neon.is_native(path.parent):
+        return neon.read_native(path.parent)
+    if pupil.is_pldata(start) or (suffix == ".pldata" and not start):
+        return pupil.read_native(path)
+    if path.name in ("info.json", "info.player.json", "info.csv", "export_info.csv"):
+        return _read_folder(path.parent, layout)
+    if not start:
+        raise StreamgazeError("is empty. Record or copy it again.")
+    if suffix == ".xdf":
+        raise StreamgazeError(
+            "is not an XDF file: it does not start with 'XDF:'. If it holds gaze in another "
+            "format, give it that format's extension."
+        )
+    for signature, advice in _OTHER_KINDS.items():
+        if re.match(signature, start):
+            raise StreamgazeError(advice)
+    if b"\0" in start:
+        raise StreamgazeError(f"is not a gaze recording. {FORMATS}")
+    return _read_text(path, layout)
+
+
+def _read_text(path: Path, layout: Layout) -> Gaze:
+    lines = head(path)
+    if not layout.mapping and eyelink.recognises(lines):
+        return eyelink.read(path, layout)
+    # Whoever maps the columns wants them read as given, whatever maker's they look like.
+    readers = (table,) if layout.mapping else (pupil, neon, smi, tobii, table)
+    for sheet in Sheet.candidates(path, lines):
+        for reader in readers:
+            if reader.recognises(sheet, layout):
+                return reader.read(sheet, layout)
+    raise StreamgazeError(_why_not_gaze(list(Sheet.candidates(path, lines))))
+
+
+def _why_not_gaze(sheets: list[Sheet]) -> str:
+    tables = [
+        sheet for sheet in sheets if sheet.separator != " " or any(map(is_number, sheet.names))
+    ]
+    if not tables:
+        return f"is not a gaze recording. {FORMATS}"
+    header = max(
+        tables[:20], key=lambda sheet: sum(bool(n) and not is_number(n) for n in sheet.names)
+    )
+    if header.has("path", "participant"):
+        return (
+            "is a study, a list of recordings. Give one of them, or use it with train or evaluate."
+        )
+    if header.has("timestamp", "label", "duration"):
+        return "holds Pupil Player's annotations and no gaze. Export gaze_positions.csv beside it."
+    names = [""] * len(header.names) if all(map(is_number, header.names)) else header.names
+    return (
+        "found no gaze columns. A plain table has time, x, y or time, left_x, left_y, right_x, "
+        f"right_y. Map others with --columns, as in time=T,x=GX,y=GY, from {listing(names)}."
+    )
+
+
+def _read_folder(folder: Path, layout: Layout) -> Gaze:
+    if neon.is_native(folder):
+        return neon.read_native(folder)
+    gaze = folder / "gaze.pldata"
+    if gaze.is_file() and gaze.stat().st_size:
+        return _read_file(gaze, layout)
+    core = any(folder.glob("*.pldata")) or (folder / "info.player.json").is_file()
+    patterns = ["gaze_positions.csv", "gaze.csv"]
+    if core:
+        patterns += ["offline_data/gaze-mappings/*.pldata", "exports/*/gaze_positions.csv"]
+    for pattern in [*patterns, *([] if core else ["*/gaze.csv", "*/gaze.pldata", "*"])]:
+        found = sorted(path for path in folder.glob(pattern) if _may_hold_gaze(path, pattern))
+        if len(found) > 1:
+            names = [path.relative_to(folder).as_posix() for path in found]
+            raise StreamgazeError(f"holds several recordings. Give one of {listing(names)}.")
+        if found:
+            try:
+                return _read_file(found[0], layout)
+            except StreamgazeError as error:
+                raise StreamgazeError(f"{found[0].relative_to(folder)}: {error}") from None
+    raise StreamgazeError(pupil.UNCALIBRATED if core else f"holds no gaze recording. {FORMATS}")
+
+
+def _may_hold_gaze(path: Path, pattern: str) -> bool:
+    """Whether a folder's file is worth reading, where its name was not enough to tell."""
+    if pattern != "*":
+        return path.is_file()
+    sibling = re.match(
+        r"\.|(export_)?info|readme|licen|blinks|fixations|saccades|events|3d_eye|pupil_pos|imu|world",
+        path.name.lower(),
+    )
+    known = path.suffix.lower() in (".xdf", ".asc", ".csv", ".tsv", ".txt")
+    return known and path.is_file() and not (sibling and path.suffix.lower() != ".xdf")

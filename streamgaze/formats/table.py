@@ -1,0 +1,110 @@
+"""Plain tables: a row a sample, with columns known by their names or by ``--columns``."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from streamgaze.devices import Layout, channels
+from streamgaze.devices.channels import plain, split_unit
+from streamgaze.devices.layout import SECONDS, UNITS
+from streamgaze.devices.mapped import Mapped
+from streamgaze.errors import StreamgazeError
+from streamgaze.formats.assembly import Collector, median_step, ordered, stack
+from streamgaze.formats.sheet import NOT_UTF8, Sheet, is_number
+from streamgaze.formats.writing import unescaped
+from streamgaze.gaze import Floats, Gaze, Tracker
+
+_TIME_NAMES = ("time", "timestamp", "timestamps", "recordingtime", "systemtimestamp", "t")
+_SLOWEST_STEP = 0.45
+"""Seconds between samples beyond which the time column is surely in another unit."""
+
+
+def recognises(sheet: Sheet, layout: Layout) -> bool:
+    named = [plain(name) for name in layout.mapping.values() if not name.isdecimal()]
+    if named and not any(name in sheet.index for name in named):
+        return False
+    if layout.mapping and not named and _is_data(sheet):
+        return True
+    roles = {channels.role(name) or "": 0 for name in sheet.names} | dict.fromkeys(
+        layout.mapping, 0
+    )
+    timed = "time" in layout.mapping or _time_column(sheet) is not None
+    return timed and channels.has_gaze(roles) and sum(map(bool, sheet.names)) >= 3
+
+
+def _is_data(sheet: Sheet) -> bool:
+    return sum(map(is_number, sheet.names)) >= max(1, sum(map(bool, sheet.names)) - 1)
+
+
+def _time_column(sheet: Sheet) -> int | None:
+    names = [plain(split_unit(name)[0]) for name in sheet.names]
+    return next((names.index(name) for name in _TIME_NAMES if name in names), None)
+
+
+def _roles(sheet: Sheet, layout: Layout) -> dict[str, int]:
+    """Flags are left out: a `validity` of 0 is good for one maker and bad for the next."""
+    fitting: dict[str, list[int]] = {}
+    for column, name in enumerate(sheet.names):
+        role = "label" if plain(name) == "label" else channels.role(name)
+        if role and not re.search("valid|blink|aperture", role):
+            fitting.setdefault(role, []).append(column)
+    if (time := _time_column(sheet)) is not None:
+        fitting["time"] = [i for i, name in enumerate(sheet.names) if name == sheet.names[time]]
+    for role, columns in fitting.items():
+        in_degrees = [i for i in columns if split_unit(sheet.names[i])[1] == "deg"]
+        exact = [i for i in columns if plain(sheet.names[i]) == plain(role)]
+        fitting[role] = in_degrees or exact or columns
+    roles = channels.assign({r: c[0] for r, c in fitting.items()}, layout.mapping, sheet.names)
+    for role in roles.keys() - layout.mapping.keys():
+        if len(fitting[role]) > 1:
+            rivals = channels.listing([sheet.names[column] for column in fitting[role]])
+            raise StreamgazeError(f"{rivals} could each be {role}. Choose one with --columns.")
+    if "time" not in roles or not channels.has_gaze(roles):
+        raise StreamgazeError("--columns has to name time, and an x and a y.")
+    return roles
+
+
+def read(sheet: Sheet, layout: Layout) -> Gaze:
+    if _is_data(sheet):
+        sheet = replace(sheet, top=sheet.top - 1, names=[""] * len(sheet.names))
+    numbers = _roles(sheet, layout)
+    texts = {"label": numbers.pop("label")} if "label" in numbers else {}
+    units = {role: split_unit(sheet.names[column])[1] for role, column in numbers.items()}
+    gaze_roles = [role for role in numbers if role != "time"]
+    mapped = Mapped(
+        {role: place for place, role in enumerate(gaze_roles)},
+        layout,
+        Tracker("table", pupil_mm=any(u == "mm" for r, u in units.items() if "pupil" in r)),
+        next((unit for role, unit in units.items() if role[-1] == "x" and unit in UNITS), None),
+    )
+    collector, labels = Collector(), []
+    for block in sheet.blocks(numbers, texts, strict=True):
+        collector.add(block["time"], mapped.samples(stack(block, gaze_roles)))
+        labels += [_labels(block["label"])] if texts else []
+    gaze = collector.gaze(tracker=mapped.tracker, warnings=mapped.warnings())
+    gaze.labels = np.concatenate(labels) if labels else None
+    stated = "us" if plain(sheet.names[numbers["time"]]) == "systemtimestamp" else units["time"]
+    _to_seconds(gaze.time, layout.time_unit or stated or "s")
+    return ordered(gaze)
+
+
+def _labels(cells: np.ndarray) -> np.ndarray:
+    for label in set(cells):
+        if "\ufffd" in label:
+            raise StreamgazeError(NOT_UTF8)
+        if unescaped(label) != label:
+            cells[cells == label] = unescaped(label)
+    return cells
+
+
+def _to_seconds(time: Floats, unit: str) -> None:
+    time /= SECONDS.get(unit, 1)
+    step = median_step(time)
+    if step > _SLOWEST_STEP and len(time) >= 10:
+        step *= SECONDS.get(unit, 1)
+        likely = next((name for name in SECONDS if step / SECONDS[name] <= _SLOWEST_STEP), "ns")
+        raise StreamgazeError(
+            f"its rows are {step:g} {unit} apart, too far for gaze. Give the time column's unit, "
+            f"which looks like --time-unit {likely}."
+        )

@@ -1,0 +1,29 @@
+"""Plain tables on the way out."""
+
+import re
+from pathlib import Path
+
+from streamgaze.gaze import CHANNELS, Gaze
+
+_FORMULA = re.compile(r"'*(?![-+]?[\d.]+$)\s*[=+\-@]|'*[\t\r]")
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text that a spreadsheet will show, and not run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescaped(cell: str) -> str:
+    """The text that ``spreadsheet_text`` was given."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def write_table(gaze: Gaze, path: str | Path) -> None:
+    """Write gaze as a plain table, with its labels if it has any."""
+    import pandas as pd
+
+    table = pd.DataFrame(gaze.samples, columns=list(CHANNELS))
+    table.insert(0, "time", gaze.time)
+    if gaze.labels is not None:
+        table["label"] = pd.Categorical(gaze.labels).rename_categories(spreadsheet_text)
+    table.to_csv(path, index=False, encoding="utf-8", lineterminator="\n")
