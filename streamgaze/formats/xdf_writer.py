@@ -1,0 +1,106 @@
+"""XDF chunks as bytes, and a file that only ever holds whole ones."""
+
+import contextlib
+import os
+import struct
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from streamgaze.gaze import Floats
+
+_FILE_HEADER, _STREAM_HEADER, _SAMPLES, _CLOCK_OFFSET, _BOUNDARY, _FOOTER = range(1, 7)
+_BOUNDARY_MARK = bytes.fromhex("43A546DCCBF5410FB30ED5467383CBE4")
+_HAS_STAMP = 8
+
+
+def _sized(size: int) -> bytes:
+    return struct.pack("<BB", 1, size) if size < 256 else struct.pack("<BI", 4, size)
+
+
+def _chunk(tag: int, content: bytes) -> bytes:
+    return _sized(len(content) + 2) + struct.pack("<H", tag) + content
+
+
+def _xml(fields: Mapping[str, object]) -> bytes:
+    info = ElementTree.Element("info")
+    for name, value in fields.items():
+        ElementTree.SubElement(info, name).text = str(value)
+    return ElementTree.tostring(info, xml_declaration=True)
+
+
+def file_header(fields: Mapping[str, object]) -> bytes:
+    return b"XDF:" + _chunk(_FILE_HEADER, _xml({"version": "1.0", **fields}))
+
+
+def boundary() -> bytes:
+    """A point from which readers recover after damage."""
+    return _chunk(_BOUNDARY, _BOUNDARY_MARK)
+
+
+class Stream:
+    """Makes the chunks of one stream, and keeps the counts for its footer."""
+
+    def __init__(self, number: int) -> None:
+        self._id = struct.pack("<I", number)
+        self._count = 0
+        self._first = self._last = 0.0
+
+    def header(self, xml: str) -> bytes:
+        return _chunk(_STREAM_HEADER, self._id + xml.encode())
+
+    def numbers(self, time: Floats, values: Floats) -> bytes:
+        layout = [("mark", "u1"), ("time", "<f8"), ("values", "<f8", values.shape[1:])]
+        rows = np.empty(len(time), layout)
+        rows["mark"], rows["time"], rows["values"] = _HAS_STAMP, time, values
+        return self._samples(time[0], time[-1], len(time), rows.tobytes())
+
+    def strings(self, time: float, values: Sequence[str]) -> bytes:
+        encoded = (value.encode(errors="replace") for value in values)
+        row = struct.pack("<Bd", _HAS_STAMP, time) + b"".join(_sized(len(v)) + v for v in encoded)
+        return self._samples(time, time, 1, row)
+
+    def clock_offset(self, time: float, offset: float) -> bytes:
+        """At ``time`` on the stream's clock, the recorder's clock read ``time + offset``."""
+        return _chunk(_CLOCK_OFFSET, self._id + struct.pack("<dd", time, offset))
+
+    def footer(self) -> bytes:
+        stamps = {"first_timestamp": self._first, "last_timestamp": self._last}
+        return _chunk(_FOOTER, self._id + _xml({**stamps, "sample_count": self._count}))
+
+    def _samples(self, first: float, last: float, count: int, rows: bytes) -> bytes:
+        if not self._count:
+            self._first = float(first)
+        self._last = float(last)
+        self._count += count
+        return _chunk(_SAMPLES, self._id + _sized(count) + rows)
+
+
+class File:
+    """A new file. What is appended reaches the operating system at once, whole or not at all."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("xb", buffering=0)
+        self._size = 0
+
+    def append(self, chunks: bytes) -> None:
+        """Raises OSError when the disk is full, and can be tried again."""
+        try:
+            self._file.seek(self._size)
+            written = 0
+            while written < len(chunks):
+                written += self._file.write(chunks[written:])
+        except OSError:
+            with contextlib.suppress(OSError):
+                self._file.truncate(self._size)
+            raise
+        self._size += written
+
+    def sync(self) -> None:
+        """Put what was appended on the disk itself, against a power cut."""
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()

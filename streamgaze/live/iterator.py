@@ -1,0 +1,77 @@
+"""Live predictions as a plain loop."""
+
+import logging
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from time import monotonic
+from typing import Any
+
+from streamgaze.live.lane import MAX_WAIT
+from streamgaze.live.loop import Monitor
+from streamgaze.live.outputs import MAX_QUEUED, Output
+from streamgaze.models import Model, Prediction
+
+log = logging.getLogger(__name__)
+
+
+class _Mailbox(Output):
+    """Holds predictions for a reader, who is spared those that went stale while it was busy."""
+
+    def __init__(self) -> None:
+        self._filled = threading.Event()
+        self._waiting: deque[tuple[float, Prediction]] = deque(maxlen=MAX_QUEUED)
+
+    def prediction(self, prediction: Prediction) -> None:
+        self._waiting.append((monotonic(), prediction))
+        self._filled.set()
+
+    def get(self, timeout: float) -> Prediction | None:
+        self._filled.clear()
+        if not self._waiting:
+            self._filled.wait(timeout)
+        if not self._waiting:
+            return None
+        if monotonic() - self._waiting[0][0] > MAX_WAIT:
+            self._skip()
+        return self._waiting.popleft()[1]
+
+    def _skip(self) -> None:
+        waiting = [self._waiting.popleft()[1] for _ in range(len(self._waiting))]
+        newest = {(p.source, p.window): p for p in waiting}
+        kept = [p for p in waiting if newest[p.source, p.window] is p]
+        self._waiting.extendleft((monotonic(), p) for p in reversed(kept))
+        if len(kept) < len(waiting):
+            log.warning(
+                "The loop over monitor() skipped %d stale windows.", len(waiting) - len(kept)
+            )
+
+
+def monitor(
+    source: str | Sequence[str],
+    model: Model | str | os.PathLike[str] = "default",
+    *,
+    duration: float | None = None,
+    **options: Any,
+) -> Iterator[Prediction]:
+    """Yield predictions as they are made, for ``duration`` seconds or until the loop is left.
+
+    ``options`` are those of ``Monitor``. Acquisition goes on while the caller is busy. A caller
+    that falls behind gets the newest prediction of each source and window, and a warning.
+    """
+    mailbox = _Mailbox()
+    live = Monitor(source, model, **options)
+    live.add_output(mailbox)
+    return _predictions(live, mailbox, duration)
+
+
+def _predictions(live: Monitor, mailbox: _Mailbox, duration: float | None) -> Iterator[Prediction]:
+    with live:
+        end = monotonic() + (math.inf if duration is None else duration)
+        while live.wait(0) and monotonic() < end:
+            if prediction := mailbox.get(0.1):
+                yield prediction
+    while prediction := mailbox.get(0):
+        yield prediction

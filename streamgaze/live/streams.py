@@ -1,0 +1,95 @@
+"""The LSL streams that streamgaze writes, described once for outlets and for recordings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pylsl
+
+from streamgaze import __version__
+from streamgaze.devices.streams import describe_gaze
+from streamgaze.gaze import CHANNELS, Tracker
+
+if TYPE_CHECKING:
+    from streamgaze.live.triggers import Change
+    from streamgaze.models import Prediction
+
+_SENT = {"label": "sent", "type": "Time", "unit": "seconds", "meaning": "LSL clock when sent"}
+
+
+def printable(text: str) -> str:
+    """Text from outside, without the control characters that break XML or steer a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def stream_info(
+    name: str, kind: str, channels: int, form: str, source_id: str, desc: Mapping[str, Any]
+) -> pylsl.StreamInfo:
+    """Its rate is irregular, so that no reader smooths the gaps out of its timestamps.
+
+    A value of ``desc`` is text, a dict of children, or a list for an element that repeats.
+    """
+    info = pylsl.StreamInfo(printable(name), kind, channels, 0.0, form, printable(source_id))
+    _append(info.desc(), desc)
+    return info
+
+
+def _append(element: pylsl.XMLElement, desc: Mapping[str, Any]) -> None:
+    for name, values in desc.items():
+        for value in values if isinstance(values, list) else [values]:
+            if isinstance(value, Mapping):
+                _append(element.append_child(name), value)
+            elif value is not None:
+                element.append_child_value(name, printable(str(value)))
+
+
+def gaze_info(name: str, source_id: str, tracker: Tracker, **more: Any) -> pylsl.StreamInfo:
+    desc = {**describe_gaze(tracker), **more}
+    return stream_info(name, "Gaze", len(CHANNELS), "double64", source_id, desc)
+
+
+class Attention:
+    """One source's predictions and state changes as the samples of two streams."""
+
+    def __init__(self, classes: Sequence[str], settings: Mapping[str, Any]) -> None:
+        self._classes = tuple(classes)
+        self._about = {"streamgaze": {"version": __version__, **settings}}
+        self._trigger = math.nan
+
+    def prediction_info(self, name: str, source_id: str) -> pylsl.StreamInfo:
+        codes = ", ".join(f"{code} {state}" for code, state in enumerate(self._classes))
+        state = {"type": "State", "unit": "code", "meaning": f"{codes}, NaN unknown"}
+        channels = [
+            *({"label": c, "type": "Probability", "unit": "normalized"} for c in self._classes),
+            {"label": "window", "type": "Duration", "unit": "seconds"},
+            {"label": "quality", "type": "Confidence", "unit": "normalized"},
+            {"label": "state", **state},
+            {"label": "trigger", **state},
+            _SENT,
+        ]
+        desc = {"channels": {"channel": channels}, **self._about}
+        return stream_info(name, "Attention", len(channels), "double64", source_id, desc)
+
+    def prediction(self, prediction: Prediction) -> list[float]:
+        known = prediction.probabilities or {}
+        return [
+            *(known.get(state, math.nan) for state in self._classes),
+            prediction.window,
+            prediction.quality,
+            self._code(prediction.state),
+            self._trigger,
+            pylsl.local_clock(),
+        ]
+
+    def change_info(self, name: str, source_id: str) -> pylsl.StreamInfo:
+        desc = {"channels": {"channel": [{"label": "state", "type": "Marker"}, _SENT]}}
+        return stream_info(name, "Markers", 2, "string", source_id, {**desc, **self._about})
+
+    def change(self, change: Change) -> list[str]:
+        self._trigger = self._code(change.state)
+        return [change.state, f"{pylsl.local_clock():.6f}"]
+
+    def _code(self, state: str) -> float:
+        return self._classes.index(state) if state in self._classes else math.nan

@@ -1,0 +1,106 @@
+"""From the smoothed state of one window length to the few changes an experiment acts on."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from streamgaze.errors import StreamgazeError
+
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    from streamgaze.models import Prediction
+
+UNKNOWN = "unknown"
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class TriggerSettings:
+    """Times are seconds of gaze, so that a recording gives the triggers it gave live."""
+
+    window: float | None = None
+    """The window length that drives triggers; the longest by default."""
+    dwell: float = 1.0
+    """How long a new state must hold before it fires."""
+    refractory: float = 5.0
+    """The least time between two triggers. ``unknown`` is never held back."""
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.dwell < math.inf and 0 <= self.refractory < math.inf):
+            raise StreamgazeError("Dwell and refractory period are seconds: give 0 or more.")
+
+    def among(self, windows: Collection[float]) -> TriggerSettings:
+        """These settings with their window chosen from those that are classified."""
+        if self.window is None:
+            return replace(self, window=max(windows))
+        if self.window not in windows:
+            raise StreamgazeError(
+                f"The trigger window of {self.window:g} s is not classified. "
+                f"Choose {' or '.join(f'{window:g}' for window in windows)}."
+            )
+        return self
+
+
+@dataclass(frozen=True)
+class Change:
+    """The trigger's state changed at the end of a window."""
+
+    source: str
+    time: float
+    elapsed: float
+    window: float
+    state: str
+    previous: str
+    probability: float | None
+    """Of ``state`` in that window."""
+    reason: str | None
+    """Why the state is unknown."""
+
+
+class Trigger:
+    """Follows one source's predictions. It owns no clock."""
+
+    def __init__(self, settings: TriggerSettings, step: float) -> None:
+        self.settings = settings
+        self.state = UNKNOWN
+        self._step = step
+        self._candidate = UNKNOWN
+        self._seen = self._fired = self._held_since = self._agreed = -math.inf
+
+    def update(self, prediction: Prediction, *, late: bool = False) -> Change | None:
+        """Take the next prediction. A ``late`` one, from a backlog, restarts the dwell."""
+        if prediction.window != self.settings.window:
+            return None
+        now, state = prediction.elapsed, prediction.state
+        if state != self._candidate or now - self._seen > 1.5 * self._step:
+            self._held_since = now
+        self._candidate, self._seen = UNKNOWN if late else state, now
+        if state == self.state:
+            self._agreed = now
+            return None
+        if state == UNKNOWN:
+            return self._change(prediction, UNKNOWN, prediction.reason)
+        if late:
+            return self._give_up(prediction)
+        dwelt = now - self._held_since >= self.settings.dwell - _ROUNDING
+        rested = now - self._fired >= self.settings.refractory - _ROUNDING
+        if not (dwelt and rested):
+            return None
+        self._fired = self._agreed = now
+        return self._change(prediction, state, None)
+
+    def _give_up(self, prediction: Prediction) -> Change | None:
+        """A loop that stays behind cannot fire, and must not stand by an outdated state."""
+        patience = max(self.settings.dwell, self.settings.refractory)
+        if self.state == UNKNOWN or prediction.elapsed - self._agreed <= patience:
+            return None
+        return self._change(prediction, UNKNOWN, "predictions are behind the signal")
+
+    def _change(self, cause: Prediction, state: str, reason: str | None) -> Change:
+        previous, self.state = self.state, state
+        probability = (cause.probabilities or {}).get(state)
+        where = (cause.source, cause.time, cause.elapsed, cause.window)
+        return Change(*where, state, previous, probability, reason)
