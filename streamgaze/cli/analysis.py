@@ -1,0 +1,115 @@
+"""The options that `monitor`, `demo` and `predict` share: from the model to the trigger."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+import click
+
+from streamgaze.cli.paths import claim
+from streamgaze.cli.running import Seconds
+from streamgaze.errors import StreamgazeError
+
+
+class _Lengths(click.ParamType):
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return [Seconds().convert(part, param, ctx) for part in str(value).split(",")]
+
+
+def _seconds_or_file(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    with contextlib.suppress(TypeError, ValueError):
+        return float(text)  # type: ignore[arg-type]
+    return text
+
+
+_OPTIONS = (
+    click.option("--model", metavar="FILE", default="default", help="A model file, or default."),
+    click.option(
+        "--window",
+        "windows",
+        type=_Lengths(),
+        multiple=True,
+        help="Window length; repeat it for several.  [default: all that the model has]",
+    ),
+    click.option(
+        "--step", type=Seconds(), default=0.25, show_default=True, help="Between windows."
+    ),
+    click.option("--device", metavar="NAME", default="auto", help="auto, cpu, cuda or mps."),
+    click.option(
+        "--baseline",
+        metavar="SECONDS|FILE",
+        callback=_seconds_or_file,
+        help="Read windows against the wearer's ordinary gaze: the first seconds, or a recording.",
+    ),
+    click.option("--smoothing", type=Seconds(), help="How long evidence counts toward the state."),
+    click.option(
+        "--threshold", type=float, help="Probability of internal that divides the states."
+    ),
+    click.option("--hysteresis", type=float, help="How far past the threshold the state changes."),
+    click.option(
+        "--trigger-window", type=Seconds(), help="The window that triggers.  [default: longest]"
+    ),
+    click.option("--dwell", type=Seconds(), help="How long a state must hold to trigger."),
+    click.option("--refractory", type=Seconds(), help="Least time between two triggers."),
+    click.option("--jsonl", metavar="PATH|-", help="Write each prediction as a line of JSON."),
+    click.option("--force", is_flag=True, help="Replace results that exist, but no recording."),
+)
+
+
+def analysis_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command receives ``jsonl``, ``force``, and the rest as the dict ``analysis``."""
+
+    @functools.wraps(command)
+    def with_analysis(*args: Any, **options: Any) -> Any:
+        from streamgaze.live.triggers import TriggerSettings
+        from streamgaze.models import Smoothing, load_model
+
+        def given(**fields: str) -> dict[str, float]:
+            values = {field: options.pop(option) for field, option in fields.items()}
+            return {field: value for field, value in values.items() if value is not None}
+
+        smoothing = given(seconds="smoothing", threshold="threshold", hysteresis="hysteresis")
+        trigger = given(window="trigger_window", dwell="dwell", refractory="refractory")
+        analysis = {
+            "model": load_model(options.pop("model")),
+            "windows": [length for group in options.pop("windows") for length in group] or None,
+            "smoothing": Smoothing(**smoothing),
+            "trigger": TriggerSettings(**trigger),
+            **{name: options.pop(name) for name in ("step", "device", "baseline")},
+        }
+        return command(*args, analysis=analysis, **options)
+
+    decorated: Callable[..., Any] = with_analysis
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+def claim_results(results: Sequence[str | None], force: bool, keep: Sequence[Any] = ()) -> None:
+    """Claim each result's path. Even ``--force`` does not let one take a path in ``keep``."""
+    taken = {Path(path).resolve() for path in keep if isinstance(path, str | Path)}
+    for path in results:
+        if path is not None and path != "-":
+            if Path(path).resolve() in taken:
+                raise StreamgazeError(f"{path} is named twice. Give each result a file of its own.")
+            taken.add(claim(path, force=force).resolve())
+
+
+@contextlib.contextmanager
+def open_result(path: str) -> Iterator[TextIO]:
+    """``-`` is standard output. A failure before the first line leaves no empty file behind."""
+    if path == "-":
+        yield sys.stdout
+        return
+    try:
+        with open(path, "w", encoding="utf-8", newline="") as file:
+            yield file
+    except BaseException:
+        if Path(path).is_file() and not Path(path).stat().st_size:
+            Path(path).unlink()
+        raise

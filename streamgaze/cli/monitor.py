@@ -1,0 +1,200 @@
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamgaze.cli import lsl_settings
+from streamgaze.cli.analysis import analysis_options, claim_results, open_result
+from streamgaze.cli.paths import claim
+from streamgaze.cli.reading import layout_options
+from streamgaze.cli.running import duration_option, markers_option, run, wait_option
+from streamgaze.errors import StreamgazeError
+
+if TYPE_CHECKING:
+    from streamgaze.live.loop import Monitor
+    from streamgaze.live.outputs import JsonLines
+    from streamgaze.live.terminal import View
+
+log = logging.getLogger(__name__)
+
+_OUTPUT_OPTIONS = (
+    duration_option,
+    click.option("--record", metavar="FILE.xdf", help="Record gaze, markers and predictions."),
+    click.option(
+        "--publish",
+        type=click.Choice(["lsl", "pupil"], case_sensitive=False),
+        multiple=True,
+        help="lsl: probabilities and state changes as streams. pupil: changes as annotations.",
+    ),
+    click.option("--publish-gaze", is_flag=True, help="With --publish lsl, the gaze too."),
+    click.option("--name", default="streamgaze", show_default=True, help="Of the LSL streams."),
+    click.option("--web", is_flag=True, help="Serve a dashboard to this machine's browser."),
+    click.option("--web-port", type=click.IntRange(0, 65535), metavar="PORT", help="Its port."),
+)
+
+
+def output_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_OUTPUT_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.command("monitor")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@analysis_options
+@click.option("--participant", multiple=True, metavar="ID", help="The wearer; one for each source.")
+@output_options
+@markers_option
+@wait_option
+@layout_options
+def command(
+    sources: tuple[str, ...],
+    analysis: dict[str, Any],
+    participant: tuple[str, ...],
+    markers: tuple[str, ...],
+    wait: float,
+    layout: Any,
+    **outputs: Any,
+) -> None:
+    """Predict attention live, from one tracker or several.
+
+    SOURCE is pupil://HOST[:PORT], neon://HOST[:PORT] or lsl://[NAME].
+    """
+    lsl_settings.quiet()
+    connection = {"participant": participant, "markers": markers, "wait": wait, "layout": layout}
+    watch(sources, {**analysis, **connection}, **outputs)
+
+
+def watch(
+    sources: tuple[str, ...],
+    settings: dict[str, Any],
+    *,
+    jsonl: str | None,
+    force: bool,
+    duration: float | None,
+    record: str | None,
+    **sharing: Any,
+) -> None:
+    """Monitor ``sources`` into the outputs that the options name."""
+    from streamgaze.live.loop import Monitor
+    from streamgaze.sources import check_url
+
+    for url in sources:
+        check_url(url)
+    _check_sharing(sources, sharing["publish"], sharing["publish_gaze"])
+    claim_results([jsonl], force, keep=[record, settings["baseline"]])
+    if record:
+        claim(record)
+
+    from streamgaze.models.engine import use_one_thread
+
+    use_one_thread()
+    monitor = Monitor(sources, **settings)
+    with contextlib.ExitStack() as files:
+        files.callback(monitor.stop)
+        if record:
+            _add_recorder(monitor, record)
+        _add_sharing(monitor, **sharing)
+        only_printing = not monitor.outputs and jsonl in (None, "-")
+        lines = _add_lines(monitor, jsonl, files) if jsonl else None
+        view = _view(monitor, stdout_taken=jsonl == "-")
+        printer = lines if jsonl == "-" else view
+        run(
+            monitor, duration, view, lambda: bool(only_printing and printer and printer.reader_left)
+        )
+    if printer and printer.reader_left:  # what is still buffered has nowhere to go
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if record and Path(record).exists():
+        log.info("Recorded to %s.", record)
+
+
+def _check_sharing(sources: tuple[str, ...], publish: tuple[str, ...], gaze: bool) -> None:
+    from streamgaze.live.publish import Annotator
+
+    if gaze and "lsl" not in publish:
+        raise StreamgazeError("--publish-gaze adds to --publish lsl. Give both.")
+    if "pupil" in publish and not any(url.lower().startswith(Annotator.SCHEMES) for url in sources):
+        raise StreamgazeError(
+            "--publish pupil sends annotations to the tracker, which needs a pupil:// or neon:// "
+            "source. For other sources use --publish lsl."
+        )
+
+
+def _add_recorder(monitor: Monitor, path: str) -> None:
+    from streamgaze.live.recorder import Recorder
+
+    about = {"classes": monitor.model.recipe.classes, "participants": monitor.participants}
+    monitor.add_output(Recorder(path, monitor.settings, **about))  # type: ignore[arg-type]
+
+
+def _add_sharing(
+    monitor: Monitor,
+    publish: tuple[str, ...],
+    publish_gaze: bool,
+    name: str,
+    web: bool,
+    web_port: int | None,
+) -> None:
+    from streamgaze.live.publish import Annotator, LslPublisher
+
+    if "lsl" in publish:
+        monitor.add_output(LslPublisher(monitor, name, gaze=publish_gaze))
+    if "pupil" in publish:
+        monitor.add_output(Annotator())
+    if web or web_port is not None:
+        from streamgaze.live.dashboard import Dashboard
+
+        dashboard = Dashboard(monitor, web_port)
+        monitor.add_output(dashboard)
+        click.echo(f"Dashboard: {dashboard.url}", err=True)
+
+
+def _add_lines(monitor: Monitor, path: str, files: contextlib.ExitStack) -> JsonLines:
+    """Added last, and so closed last: its reader may keep it waiting."""
+    from streamgaze.live.baselines import BaselineFile
+    from streamgaze.live.outputs import JsonLines
+
+    if path != "-":
+        monitor.add_output(BaselineFile(Path(path)))
+    lines = JsonLines(files.enter_context(open_result(path)))
+    monitor.add_output(lines)
+    return lines
+
+
+def _view(monitor: Monitor, *, stdout_taken: bool) -> View | None:
+    from streamgaze.live.terminal import View
+
+    if stdout_taken and (sys.stdout.isatty() or not sys.stderr.isatty()):
+        return None
+    file = sys.stderr if stdout_taken else sys.stdout
+    view = View(monitor, file, monitor.windows, monitor.model.recipe.classes)
+    if file.isatty() and os.isatty(0):
+        view.takes_keys = True
+        if hasattr(signal, "SIGTTIN"):  # or reading would halt a job in the background
+            signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+        threading.Thread(target=_read_keys, args=(monitor,), daemon=True).start()
+    return view
+
+
+def _read_keys(monitor: Monitor) -> None:
+    """``b``, or ``b 2`` for the second source, and Enter starts a baseline."""
+    keys = {f"b{number}": url for number, url in enumerate(monitor.sources, 1)}
+    if len(keys) == 1:
+        keys["b"] = monitor.sources[0]
+    with contextlib.suppress(OSError):
+        # Not sys.stdin, whose lock a waiting thread would hold while Python shuts down.
+        while line := os.read(0, 1024):
+            if url := keys.get("".join(line.decode(errors="replace").lower().split())):
+                try:
+                    monitor.start_baseline(url)
+                except StreamgazeError as error:
+                    log.warning("%s", error)

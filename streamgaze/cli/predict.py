@@ -1,0 +1,182 @@
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamgaze.cli.analysis import analysis_options, claim_results, open_result
+from streamgaze.cli.paths import expand
+from streamgaze.cli.reading import layout_options
+from streamgaze.errors import StreamgazeError
+
+if TYPE_CHECKING:
+    from streamgaze.gaze import Gaze
+    from streamgaze.live.offline import Run
+    from streamgaze.live.scoring import Score
+    from streamgaze.models import Prediction
+
+log = logging.getLogger(__name__)
+
+
+@click.command("predict")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--out", metavar="FILE.csv", help="Write every prediction to a table.")
+@click.option("--report", metavar="FILE.html", help="Write a timeline of each recording.")
+@analysis_options
+@click.option("--participant", metavar="ID", help="Who wore the tracker in all these files.")
+@layout_options
+def command(
+    files: tuple[str, ...],
+    out: str | None,
+    report: str | None,
+    jsonl: str | None,
+    force: bool,
+    analysis: dict[str, Any],
+    **reading: Any,
+) -> None:
+    """Predict attention from recordings, exactly as `monitor` does live.
+
+    It prints a summary of each file, and scores the triggers where a file is labelled.
+    """
+    paths = expand(files)
+    if isinstance(analysis["baseline"], str) and len(paths) > 1 and not reading["participant"]:
+        raise StreamgazeError(
+            "A baseline file is one person's. If all these files are of that person, name them "
+            "with --participant; otherwise give the baseline in seconds."
+        )
+    if report and analysis["model"].recipe.whole_recording:
+        raise StreamgazeError("This model labels whole recordings, so --report has no timeline.")
+    if out == jsonl == "-":
+        raise StreamgazeError("Only one of --out and --jsonl can go to standard output.")
+    claim_results([out, jsonl, report], force, keep=[*paths, analysis["baseline"]])
+    with contextlib.ExitStack() as opened:
+        job = _Job({**analysis, **reading}, out, jsonl, report, opened)
+        failed = [path for path in paths if not job.add(path, alone=len(paths) == 1)]
+        job.finish()
+    if failed:
+        raise StreamgazeError(f"{len(failed)} of {len(paths)} files could not be read; see above.")
+
+
+class _Job:
+    """Result files are opened at the first readable recording, so that a mistake replaces none."""
+
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        out: str | None,
+        jsonl: str | None,
+        report: str | None,
+        opened: contextlib.ExitStack,
+    ) -> None:
+        self._settings, self._opened = settings, opened
+        self._out, self._jsonl, self._report = out, jsonl, report
+        self._table: Any = None
+        self._lines: Any = None
+        self._baselines: list[Any] = []
+        self._scores: list[Score] = []
+        self._timelines: list[tuple[str, Gaze, list[Prediction]]] = []
+
+    def add(self, path: Path, *, alone: bool) -> bool:
+        from streamgaze import formats
+
+        try:
+            gaze = formats.read_with(path, self._settings["layout"])
+        except StreamgazeError as error:
+            if alone:
+                raise
+            log.error("%s", error)
+            return False
+        for warning in gaze.warnings:
+            log.warning("%s: %s", path, warning)
+        if self._settings["model"].recipe.whole_recording:
+            self._label_whole(str(path), gaze)
+        else:
+            self._label_windows(str(path), gaze)
+        return True
+
+    def finish(self) -> None:
+        if len(self._scores) > 1:
+            self._say("All labelled files", [str(sum(self._scores[1:], self._scores[0]))])
+        if self._report and self._timelines:
+            from streamgaze.live.dashboard import write_report
+
+            write_report(Path(self._report), self._timelines)
+
+    def _label_whole(self, name: str, gaze: Gaze) -> None:
+        from streamgaze.models.recordings import predict_recording
+
+        model, device = self._settings["model"], self._settings["device"]
+        prediction = predict_recording(model, gaze, source=name, device=device)
+        self._open()
+        self._write([(prediction, None)])
+        self._say(name, [prediction.label or f"{prediction.status}: {prediction.reason}"])
+
+    def _label_windows(self, name: str, gaze: Gaze) -> None:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        from streamgaze.live.offline import Run
+
+        run, kept = Run(gaze, source=name, **self._settings), []
+        self._open()
+        console = Console(stderr=True)
+        hidden = not console.is_terminal or "-" in (self._out, self._jsonl)
+        with Progress(console=console, transient=True, disable=hidden) as progress:
+            task = progress.add_task("Predicting", total=len(gaze.time))
+            for rows in run.predictions():
+                self._write(rows)
+                if self._report:
+                    kept += [prediction for prediction, _ in rows]
+                progress.update(task, completed=run.samples_done)
+        if self._report:
+            self._timelines.append((name, gaze, kept))
+        self._conclude(name, run)
+
+    def _conclude(self, name: str, run: Run) -> None:
+        from streamgaze.live.scoring import score
+        from streamgaze.training.labels import labelled_spans
+
+        for warning in run.warnings():
+            log.warning("%s: %s", name, warning)
+        if baseline := run.predictor.baseline:
+            for file in self._baselines:
+                file.baseline(name, float(run.gaze.time[0]), baseline.to_dict())
+        lines = list(run.summary())
+        classes = run.predictor.model.recipe.classes
+        spans = [span for span in labelled_spans(run.gaze) if span[2] in classes]
+        if lines and (scored := score(run.changes, spans)).seconds > 0:
+            self._scores.append(scored)
+            lines.append(f"against the labels: {scored}")
+        self._say(f"{name}: {run.predictor.elapsed:,.1f} s", lines)
+
+    def _open(self) -> None:
+        from streamgaze.live.baselines import BaselineFile
+        from streamgaze.live.offline import Table
+
+        if self._table or self._lines:
+            return
+        if self._out:
+            file = self._opened.enter_context(open_result(self._out))
+            self._table = Table(file, self._settings["model"].recipe.classes)
+        if self._jsonl:
+            self._lines = self._opened.enter_context(open_result(self._jsonl))
+        for stem in {
+            Path(p).with_suffix(".csv") for p in (self._out, self._jsonl) if p and p != "-"
+        }:
+            self._baselines.append(
+                self._opened.enter_context(contextlib.closing(BaselineFile(stem)))
+            )
+
+    def _write(self, rows: Sequence[tuple[Any, str | None]]) -> None:
+        if self._table:
+            self._table.add(rows)
+        if self._lines:
+            self._lines.writelines(f"{prediction.to_json()}\n" for prediction, _ in rows)
+            self._lines.flush()
+
+    def _say(self, heading: str, lines: Sequence[str]) -> None:
+        click.echo("\n  ".join([heading, *lines]), err="-" in (self._out, self._jsonl))
