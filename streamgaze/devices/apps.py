@@ -39,14 +39,7 @@ class App:
 def recognise(name: str, channels: Sequence[Channel], about: Mapping[str, str]) -> App:
     """Read a stream's header. The roles hold no gaze if nothing in it is known."""
     labels = {plain(channel.label): index for index, channel in enumerate(channels)}
-    by_label = first_of_each([role(channel.label, channel.eye) for channel in channels])
-    by_type = first_of_each([role(c.type, _side(c)) for c in channels])
-    roles = {
-        part: index
-        for part, index in by_type.items()
-        # Neon's optical axes are of type Direction, but they are not the line of sight.
-        if index not in by_label.values() and "optical" not in channels[index].label.lower()
-    } | by_label
+    roles = _roles(channels)
     words = plain(" ".join([name, *about, *about.values()]))
     if "streamgaze_version" in about:
         return App(roles, _described_tracker(about))
@@ -66,12 +59,24 @@ def recognise(name: str, channels: Sequence[Channel], about: Mapping[str, str]) 
     return App(roles, Tracker("SMI iView X" if "iviewx" in words else maker or name))
 
 
+def _roles(channels: Sequence[Channel]) -> dict[str, int]:
+    """By label, and where that says nothing by the type that the LSL gaze convention gives."""
+    by_label = first_of_each([role(channel.label, channel.eye) for channel in channels])
+    typed = "diameter|radius|confidence" + ("" if has_gaze(by_label) else "|screen|direction")
+    by_type = [
+        role(channel.type, _side(channel))
+        if re.match(typed, channel.type.lower()) and index not in by_label.values()
+        else None
+        for index, channel in enumerate(channels)
+    ]
+    return first_of_each(by_type) | by_label
+
+
 def _side(channel: Channel) -> str:
     return next((side for side in ("left", "right") if side in channel.label.lower()), channel.eye)
 
 
 def _pupil_labs(roles: dict[str, int], channels: Sequence[Channel], *, invisible: bool) -> App:
-    roles = {part: index for part, index in roles.items() if not re.search("d[xyz]$", part)}
     if channels[roles["x"]].unit not in (None, "px"):
         return App(roles, Tracker("Pupil Labs"))
     if invisible:

@@ -47,7 +47,7 @@ class Mapped:
         self._per_degree: Floats | None = None
         self._seen = np.empty((0, 2))
         self.tracker = replace(tracker, combined=tracker.combined or self._eyes == [""])
-        if layout.distance_cm:
+        if layout.distance_cm and not tracker.head_mounted:
             self.tracker = replace(self.tracker, distance=layout.distance_cm / 100)
         own_scale = self._vectors or camera or ("per_degree_x" in roles and not layout.size_cm)
         if self._unit in ("px", "fraction") and not own_scale:

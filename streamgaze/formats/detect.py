@@ -60,6 +60,11 @@ def read_with(path: str | Path, layout: Layout) -> Gaze:
         raise StreamgazeError(f"{path}: too large for this computer's memory. Split it.") from None
 
 
+def is_study(path: Path) -> bool:
+    """Whether this is a list of recordings rather than a recording."""
+    return Sheet.find(path, "path", "participant") is not None
+
+
 def _read_file(path: Path, layout: Layout) -> Gaze:
     if not path.is_file():
         raise StreamgazeError("is not a regular file. Save the data to a file first.")

@@ -91,10 +91,10 @@ class Sheet:
     names: list[str]
 
     @classmethod
-    def candidates(cls, path: Path, lines: list[str]) -> Iterator["Sheet"]:
+    def candidates(cls, path: Path, lines: list[str], holding: str = "") -> Iterator["Sheet"]:
         """Each way of taking one of ``lines`` as the header, from the top."""
         for top, line in enumerate(lines):
-            marks = [mark for mark in SEPARATORS if mark in line]
+            marks = [mark for mark in SEPARATORS if mark in line and holding in line.lower()]
             for separator in sorted(marks, key=lambda mark: (mark == " ", -line.count(mark))):
                 names = [name.strip() for name in split(line.lstrip("#"), separator)]
                 if any(names):
@@ -103,7 +103,8 @@ class Sheet:
     @classmethod
     def find(cls, path: Path, *needed: str) -> "Sheet | None":
         """The table with these columns, if the file exists and has one."""
-        sheets = cls.candidates(path, head(path)) if path.is_file() else ()
+        lines = head(path) if path.is_file() else []
+        sheets = cls.candidates(path, lines, holding=plain(needed[0])[:4])
         return next((sheet for sheet in sheets if sheet.has(*needed)), None)
 
     @cached_property

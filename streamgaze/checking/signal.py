@@ -1,0 +1,198 @@
+"""How good a stretch of gaze is, whether a model can use it, and what to fix."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamgaze.devices.geometry import ASSUMED_SCREEN
+from streamgaze.features import encode, inputs
+from streamgaze.gaze import MAX_STEP_BACK, Floats, Gaze, is_valid
+from streamgaze.models import Model
+from streamgaze.windows import WindowBuffer
+
+MIN_ANSWERED = 0.25
+"""A signal is unusable if the model would answer a smaller share of its windows."""
+GAP = 0.075
+"""Seconds without a sample that count as a gap, unless the tracker is that slow anyway."""
+
+_BLOCK = 50_000
+_SIDES = ("left", "right")
+_REMEDIES = {
+    inputs.LOW_QUALITY: "Adjust the tracker until it sees the pupils, and calibrate again.",
+    inputs.LOW_RATE: "Raise the tracker's rate, or check --time-unit.",
+    inputs.FROZEN: "Restart the tracker's software, or check --columns.",
+    inputs.NO_PUPIL: "Send pupil size too, or use the default model, which needs none.",
+    inputs.ONE_EYE: "Track each eye, or use the default model, which needs one.",
+}
+
+
+@dataclass
+class Report:
+    """The fields of ``check --json``. What could not be measured is None."""
+
+    source: str
+    tracker: str
+    samples: int
+    duration: float
+    rate: float | None
+    """Samples a second that arrived, gaps aside."""
+    eyes: list[str]
+    """``left`` and ``right`` as far as they were measured; ``combined`` if they cannot be told."""
+    combined: bool
+    """Whether the tracker gives one gaze point for both eyes."""
+    pupil: bool
+    units: dict[str, str | None]
+    valid: float
+    valid_by_eye: dict[str, float]
+    gaps: int
+    longest_gap: float
+    noise: float | None
+    """The median distance between successive samples, in degrees."""
+    markers: int
+    model: str
+    needs_screen: bool
+    """Whether predictions need ``--screen`` and ``--distance``."""
+    blinks_per_minute: float | None = None
+    answered: float | None = None
+    """The share of the model's shortest windows that it would answer."""
+    usable: bool = True
+    warnings: list[str] = field(default_factory=list)
+
+    def lines(self) -> list[str]:
+        eyes = [f"{eye} ({share:.0%} valid)" for eye, share in self.valid_by_eye.items()]
+        units = [f"{name} in {unit}" for name, unit in self.units.items() if unit]
+        answers = _shown(self.answered, "answers {:.0%} of windows")
+        facts = {
+            "Tracker": self.tracker,
+            "Samples": f"{self.samples:,} in {self.duration:,.2f} s",
+            "Markers": f"{self.markers:,}",
+            "Rate": _shown(self.rate, "{:.1f} Hz"),
+            "Eyes": "one gaze point for both" if self.combined else ", ".join(eyes) or "none",
+            "Units": ", ".join(units + ["no pupil size"] * (not self.pupil)),
+            "Valid": f"{self.valid:.1%}",
+            "Gaps": f"{self.gaps:,}, the longest {self.longest_gap:.2f} s" if self.gaps else "none",
+            "Noise": _shown(self.noise, "{:.2f} degrees from sample to sample"),
+            "Blinks": _shown(self.blinks_per_minute, "{:.0f} a minute"),
+            "Model": f"{self.model}: {answers}",
+        }
+        proviso = ", once --screen and --distance are given" * self.needs_screen
+        return [
+            self.source,
+            *(f"  {name:<8} {fact}" for name, fact in facts.items()),
+            *(f"  ! {warning}" for warning in self.warnings),
+            f"The signal is usable{proviso}." if self.usable else "The signal is NOT usable.",
+        ]
+
+
+def _shown(value: float | None, form: str) -> str:
+    return "too little data to tell" if value is None else form.format(value)
+
+
+def inspect(gaze: Gaze, model: Model, *, source: str, model_name: str) -> Report:
+    """Measure gaze that has at least one sample."""
+    seen = {side: float(np.mean(~np.isnan(x))) for side, x in zip(_SIDES, gaze.samples.T[0::3])}
+    by_eye = {} if gaze.tracker.combined else {side: s for side, s in seen.items() if s}
+    sized = [not np.isnan(sizes).all() for sizes in gaze.samples.T[2::3]]
+    eyes, pupil = list(by_eye), any(sized)
+    if gaze.tracker.combined:
+        eyes = list(_SIDES) if all(sized) else ["combined"]
+    size = "mm" if gaze.tracker.pupil_mm else "the tracker's units"
+    rate, gaps = _timing(gaze.time)
+    report = Report(
+        source=source,
+        tracker=gaze.tracker.name + " (simulated)" * gaze.tracker.simulated,
+        samples=len(gaze.time),
+        duration=round(gaze.duration, 6),
+        rate=rate,
+        eyes=eyes,
+        combined=gaze.tracker.combined,
+        pupil=pupil,
+        units={"gaze": "degrees", "pupil": size if pupil else None},
+        valid=float(is_valid(gaze.samples).mean()),
+        valid_by_eye=by_eye,
+        gaps=len(gaps),
+        longest_gap=round(float(gaps.max(initial=0)), 6),
+        noise=_noise(gaze.samples),
+        markers=len(gaze.markers),
+        model=model_name,
+        needs_screen=ASSUMED_SCREEN in gaze.warnings,
+    )
+    _judge(report, gaze, model)
+    report.warnings += [*_advice(report, float(gaps.sum())), *gaze.warnings]
+    return report
+
+
+def _timing(time: Floats) -> tuple[float | None, Floats]:
+    """The rate, and the lengths of the gaps."""
+    steps = np.diff(time)
+    steps = steps[steps > 0]
+    if not len(steps):
+        return None, steps
+    # The median alone would miss dropped samples, and be far too short for bursts.
+    brief = steps[steps < MAX_STEP_BACK]
+    usual = max(np.median(steps), brief.mean() if len(brief) else 0)
+    return round(1 / float(steps[steps < 3 * usual].mean()), 2), steps[steps > max(GAP, 3 * usual)]
+
+
+def _noise(samples: Floats) -> float | None:
+    stride = len(samples) // _BLOCK + 1
+    moves = samples[1::stride] - samples[:-1:stride]
+    distances = np.hypot(moves[:, 0::3], moves[:, 1::3])
+    distances = distances[~np.isnan(distances)]
+    return round(float(np.median(distances)), 4) if len(distances) else None
+
+
+def _judge(report: Report, gaze: Gaze, model: Model) -> None:
+    """Run the model's own preprocessing, short of its network."""
+    recipe, length = model.recipe, min(model.recipe.windows)
+    buffer = WindowBuffer(length, min(length, max(0.25, gaze.duration / 200)), recipe.preprocessing)
+    reasons: Counter[str | None] = Counter()
+    blinks, watched = 0, 0.0
+    for start in range(0, len(gaze.time), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        windows = buffer.push(gaze.time[block], gaze.samples[block])
+        reasons.update(encode(windows, recipe.inputs, recipe.preprocessing.min_valid).reasons)
+        for window in windows:
+            # A loss that the window's edge cuts may be any length, so the edges are not watched.
+            edge = min(recipe.preprocessing.blink_max, length / 2)
+            blinks += int(((window.blinks[:, 0] > 0) & (window.blinks[:, 0] < length - edge)).sum())
+            watched += length - edge
+    if not reasons:
+        report.warnings.append(
+            f"No stretch is as long as a window ({length:g} s). Record for longer."
+        )
+        slow = (report.rate or 0) < inputs.MIN_SOURCE_RATE
+        poor = report.valid < recipe.preprocessing.min_valid
+        faults = [inputs.LOW_RATE] * slow + [inputs.LOW_QUALITY] * poor
+        report.usable = not faults
+        report.warnings += [f"No answer: {fault}. {_REMEDIES[fault]}" for fault in faults]
+        return
+    total = reasons.total()
+    report.answered = reasons.pop(None, 0) / total
+    report.blinks_per_minute = round(60 * blinks / watched, 1)
+    report.usable = report.answered >= MIN_ANSWERED
+    report.warnings += [
+        f"No answer for {count / total:.0%} of windows: {reason}. {_REMEDIES.get(str(reason), '')}"
+        for reason, count in reasons.most_common()
+        if count / total >= 0.1
+    ]
+
+
+def _advice(report: Report, missing: float) -> list[str]:
+    shares = report.valid_by_eye
+    weak = min(shares, key=shares.__getitem__, default="")
+    concerns = {
+        f"Only the {weak} eye is tracked, which the default model accepts. If both should be, "
+        "check the other eye's camera.": len(shares) == 1,
+        f"The {weak} eye is often lost. Adjust its camera.": len(shares) == 2
+        and shares[weak] < report.valid - 0.2,
+        "Under 60 samples a second, saccade durations and speeds are rough. Raise the rate if the "
+        "tracker allows.": (report.rate or 60) < 55,
+        "Gaze is noisy, which breaks up fixations. Check the light and the tracker's position, and "
+        "calibrate again.": (report.noise or 0) > 0.7,
+        f"No samples came for {missing:.1f} s in all. Unless the recording was paused, check the "
+        "cable, the Wi-Fi and the load on the tracker's computer.": missing
+        > 0.05 * report.duration,
+    }
+    return [advice for advice, applies in concerns.items() if applies]
