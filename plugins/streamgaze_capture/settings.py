@@ -1,0 +1,41 @@
+"""What the menu sets, and Capture saves between sessions."""
+
+DEFAULTS = {
+    "enabled": True,
+    "overlay": True,
+    "model": "default",
+    "publish_lsl": False,
+    "lsl_name": "streamgaze",
+    "dashboard": False,
+    # None leaves the value to streamgaze, which reports the one it uses.
+    "trigger_window": None,
+    "threshold": None,
+    "hysteresis": None,
+    "dwell": None,
+    "refractory": None,
+}
+TRIGGER = tuple(name for name in DEFAULTS if DEFAULTS[name] is None)
+
+
+def restore(saved):
+    """The defaults, overlaid with those saved values that are still of the right kind."""
+    settings = dict(DEFAULTS)
+    for name, default in DEFAULTS.items():
+        kinds = (int, float) if default is None else type(default)
+        if isinstance(saved.get(name), kinds):
+            settings[name] = saved[name]
+    return settings
+
+
+def worker_arguments(settings):
+    arguments = ["--model=" + (settings["model"].strip() or DEFAULTS["model"])]
+    arguments += [
+        "--{}={:g}".format(name.replace("_", "-"), settings[name])
+        for name in TRIGGER
+        if settings[name] is not None
+    ]
+    if settings["publish_lsl"]:
+        arguments.append("--lsl-name=" + (settings["lsl_name"].strip() or DEFAULTS["lsl_name"]))
+    if settings["dashboard"]:
+        arguments.append("--web")
+    return arguments

@@ -1,0 +1,109 @@
+"""From labelled blocks to a personal model with its held-out scores."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from streamgaze.calibration.blocks import (
+    EXTRAS,
+    LEVELS,
+    SKIP,
+    Block,
+    Rows,
+    cut,
+    offered,
+    read_windows,
+)
+from streamgaze.calibration.head import fit_head
+from streamgaze.calibration.scoring import Score, held_out, score, verdict
+from streamgaze.errors import StreamgazeError
+from streamgaze.models import Model, load_model
+
+MIN_BLOCKS = 2
+"""Of each label: one to fit on and one to hold out."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    model: Model
+    scores: dict[float, Score]
+    """By window length."""
+    extras: list[str]
+
+    def summary(self) -> list[str]:
+        """The scores in words. The verdict, last, is that of the longest window."""
+        lines = [
+            f"{length:g} s windows: personal {s.personal:.2f}, default {s.default:.2f}, gain "
+            f"{s.personal - s.default:+.2f} (95% interval {s.gain_interval[0]:+.2f} to "
+            f"{s.gain_interval[1]:+.2f}); chance reaches {s.chance:.2f}. "
+            f"{s.blocks} blocks, {s.answered:.0%} of windows answered."
+            for length, s in self.scores.items()
+        ]
+        inputs = ", ".join(["eye movements", *self.extras])
+        heading = f"Balanced accuracy on held-out blocks, from {inputs}:"
+        return [heading, *lines, verdict(self.scores[max(self.scores)])]
+
+
+def fit_personal(
+    blocks: Sequence[Block], participant: str, base: Model | None = None, *, any_scene: bool = False
+) -> Calibration:
+    """Fit each window length of ``base``, the default model, for which the blocks are long enough.
+
+    ``any_scene`` leaves out the features that follow the light and the viewing distance.
+    """
+    base = base or load_model()
+    windows = {length: cut(blocks, base, length) for length in base.recipe.windows}
+    extras = offered([window for own in windows[min(windows)] for window in own], base)
+    groups = [base.recipe.inputs.features] + [
+        tuple(name for name in EXTRAS[extra] if not (any_scene and name in LEVELS))
+        for extra in extras
+    ]
+    names, sizes = sum(groups, ()), [len(group) for group in groups]
+    rows = {n: read_windows(blocks, own, base, names) for n, own in windows.items() if any(own)}
+    rows = {n: own for n, own in rows.items() if _enough(own)}
+    if not rows:
+        raise StreamgazeError(
+            f"Too few usable blocks. Fitting needs {MIN_BLOCKS} external and {MIN_BLOCKS} internal "
+            f"ones, each over {min(windows) + SKIP:g} s long and with a good signal. Check the "
+            "recording with `streamgaze check`, and record more blocks."
+        )
+    scores = {
+        length: score(own, held_out(own, sizes), len(own.block) / sum(map(len, windows[length])))
+        for length, own in rows.items()
+    }
+    model = _extended(base, rows, names, sizes)
+    model.participant = participant
+    model.scores = {"held_out_blocks": {f"{n:g}": asdict(own) for n, own in scores.items()}}
+    return Calibration(model, scores, extras)
+
+
+def _enough(rows: Rows) -> bool:
+    return min(len(rows.blocks(False)), len(rows.blocks(True))) >= MIN_BLOCKS
+
+
+def _extended(
+    base: Model, rows: dict[float, Rows], names: tuple[str, ...], sizes: list[int]
+) -> Model:
+    recipe = replace(
+        base.recipe,
+        windows=tuple(rows),
+        inputs=replace(base.recipe.inputs, features=base.recipe.inputs.features + names),
+        options=base.recipe.options | {"personal": len(names)},
+    )
+    model = Model(recipe, {}, notes={"fitted_on_top_of": base.sha256}, name="the personal model")
+    for length, own in rows.items():
+        head, prefix = fit_head(own, sizes), f"{length:g}s."
+        shared = {
+            k.removeprefix(prefix): v for k, v in base.tensors.items() if k.startswith(prefix)
+        }
+        model.tensors |= {prefix + name: values for name, values in head.graft(shared).items()}
+        # A baseline moves the log odds until it reads as the external blocks did.
+        model.baseline[f"{length:g}"] = [1.0, -1.0, float(head.log_odds(own)[~own.internal].mean())]
+    seen = rows[max(rows)].features
+    model.familiar = {
+        name: [float(np.min(values)), float(np.max(values))]
+        for name, values in zip(names, seen.T)
+        if name in LEVELS
+    }
+    return model
