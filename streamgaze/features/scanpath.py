@@ -1,16 +1,218 @@
-"""Scanpath features."""
+"""Features that mean the same on a screen and on a moving head, at any rate, with one eye.
+
+Rates are per second of tracked time, so that lost tracking changes them little.
+"""
+
+import math
 
 import numpy as np
 
+from streamgaze.features.events import cyclopean
+from streamgaze.features.shifts import gaze_shifts
+from streamgaze.features.summaries import mean_std, quantile
 from streamgaze.gaze import Floats
 from streamgaze.windows import Window
+from streamgaze.windows.compiled import kernel
+from streamgaze.windows.filling import bridge
 
-SCANPATH_FEATURES: tuple[str, ...] = ()
+_SPREAD = ("mean", "std", "q25", "median", "q75", "max")
+_WAYS = ("right", "left", "up", "down", "oblique")
+_FIELD_MEASURES = ("std", "range", "near", "far", "skew")
+SCANPATH_FEATURES = (
+    *("lost_share", "lost_count", "lost_longest", "lost_flicker"),
+    *("lid_rate", "lid_share", "lid_mean", "lid_max", "lid_min", "lid_closest"),
+    *("lid_shift", "lid_rise", "lid_still"),
+    *(f"hold_{statistic}" for statistic in _SPREAD),
+    *("hold_brief", "hold_short", "hold_long", "hold_stare", "hold_change"),
+    *(f"shift_{statistic}" for statistic in _SPREAD),
+    *("shift_rate", "shift_large_rate", "shift_level", "shift_rightward", "shift_upward"),
+    *("shift_turn", "shift_back", "shift_onward", "shift_size_change"),
+    *("path_spread_x", "path_spread_y", "path_revisits", "path_slow_speed"),
+    *(f"kind_{size}_{way}" for size in ("small", "middle", "large") for way in _WAYS),
+    *(f"field_{measure}_{axis}" for axis in "xy" for measure in _FIELD_MEASURES),
+)
+_LOST, _LID, _HOLD, _SHIFT, _PATH, _KIND, _FIELD, _COUNT = 0, 4, 13, 24, 39, 43, 58, 68
+
+FLICKER = 0.06
+"""Seconds. A hole this short is bridged."""
+SHORTEST_HOLD = 0.03
+HOLD_EDGES = (0.15, 0.4, 1.0)
+LARGE_SHIFT = 2.0
+SAME_PLACE = 1.5
 
 
 def scanpath_features(window: Window) -> dict[str, float]:
+    """The features of the default model, by name."""
     return dict(zip(SCANPATH_FEATURES, scanpath_values(window).tolist()))
 
 
 def scanpath_values(window: Window) -> Floats:
-    return np.zeros(0)
+    return _scanpath(window.samples, window.blinks, float(window.rate))
+
+
+@kernel
+def _scanpath(samples: Floats, blinks: Floats, rate: float) -> Floats:
+    out = np.zeros(_COUNT)
+    x, y = cyclopean(samples)
+    seen = _holes(x, y, blinks, rate, out)
+    if seen > 0:
+        shifts, out[_PATH + 3] = gaze_shifts(x, y, rate)
+        _holds(x, shifts, rate, out[_HOLD:])
+        _shifts(shifts, seen, out[_SHIFT:])
+        _path(shifts, out[_PATH:])
+        _kinds(shifts, seen, out[_KIND:])
+        _field(x, rate, out[_FIELD:])
+        _field(y, rate, out[_FIELD + 5 :])
+    return out
+
+
+@kernel
+def _holes(x: Floats, y: Floats, blinks: Floats, rate: float, out: Floats) -> float:
+    """Describe losses and blinks, bridge flicker in place, and return the seconds of gaze."""
+    n, flicker = len(x), int(FLICKER * rate)
+    lost, lid = out[_LOST:], out[_LID:]
+    hidden, crossed, i = 0, 0, 0
+    while i < n:
+        first = i
+        while i < n and x[i] != x[i]:
+            i += 1
+        blink = False
+        for k in range(len(blinks)):
+            blink |= first < (blinks[k, 0] + blinks[k, 1]) / 2 * rate < i
+        if 0 < i - first <= flicker:
+            lost[3] += 1
+        elif i > first:
+            hidden += i - first
+            if not blink:
+                lost[0] += (i - first) / n
+                lost[1] += 1
+                lost[2] = max(lost[2], (i - first) / rate)
+            elif first > 0 and i < n:
+                dx, dy = x[i] - x[first - 1], y[i] - y[first - 1]
+                size = math.hypot(dx, dy)
+                lid[6] += math.log1p(size)
+                lid[7] += dy / (size + 1)
+                lid[8] += size < SAME_PLACE
+                crossed += 1
+        i += 1
+    bridge(x, flicker)
+    bridge(y, flicker)
+    tracked = max(1 - lost[0], 0.01) * n / rate
+    lid[6] /= max(crossed, 1)
+    lid[7] /= max(crossed, 1)
+    lid[8] /= tracked
+    lid[5] = n / rate
+    for k in range(len(blinks)):
+        seconds = blinks[k, 1] - blinks[k, 0]
+        lid[0] += 1 / tracked
+        lid[1] += seconds / tracked
+        lid[2] += seconds / len(blinks)
+        lid[3], lid[4] = max(lid[3], seconds), min(lid[4], seconds) if k else seconds
+        if k:
+            lid[5] = min(lid[5], blinks[k, 0] - blinks[k - 1, 1])
+    return (n - hidden) / rate
+
+
+@kernel
+def _spread(logs: Floats, out: Floats) -> float:
+    """Write ``_SPREAD`` to ``out``, and return the mean change from one value to the next."""
+    change = 0.0
+    for k in range(1, len(logs)):
+        change += abs(logs[k] - logs[k - 1]) / (len(logs) - 1)
+    out[0], out[1] = mean_std(logs)
+    for k in range(4):
+        out[2 + k] = quantile(logs, (k + 1) / 4)
+    return change
+
+
+@kernel
+def _holds(x: Floats, shifts: Floats, rate: float, out: Floats) -> None:
+    """The stretches between shifts and holes: log durations, and the time spent in each kind."""
+    logs = np.empty(len(x))
+    found, start, k, total = 0, 0.0, 0, 0.0
+    for i in range(len(x) + 1):
+        shifting = k < len(shifts) and i == shifts[k, 0]
+        if shifting or i == len(x) or x[i] != x[i]:
+            # A shift's middle is where it is at every rate and size; its edges are not.
+            end = (shifts[k, 0] + shifts[k, 1]) / 2 if shifting else float(i)
+            seconds = (end - start) / rate
+            if seconds >= SHORTEST_HOLD:
+                logs[found] = math.log(seconds)
+                found, total = found + 1, total + seconds
+                kind = 0
+                for edge in HOLD_EDGES:
+                    kind += seconds >= edge
+                out[6 + kind] += seconds
+            start, k = end if shifting else i + 1.0, k + shifting
+    for kind in range(4):
+        out[6 + kind] /= max(total, 1e-9)
+    out[10] = _spread(logs[:found], out)
+
+
+@kernel
+def _shifts(shifts: Floats, seen: float, out: Floats) -> None:
+    """Log sizes, rates, directions, and how each shift follows on the one before."""
+    count = len(shifts)
+    logs = np.empty(count)
+    last_x, last_y = 0.0, 0.0
+    for k in range(count):
+        size = max(math.hypot(shifts[k, 2], shifts[k, 3]), 0.1)
+        logs[k] = math.log(size)
+        right, up = shifts[k, 2] / size, shifts[k, 3] / size
+        turn = right * last_x + up * last_y
+        out[6] += 1 / seen
+        out[7] += (size > LARGE_SHIFT) / seen
+        out[8] += (right * right - up * up) / (count + 1)
+        out[9] += right / (count + 1)
+        out[10] += up / (count + 1)
+        out[11] += turn / count
+        out[12] += (turn < -0.85) / count
+        out[13] += (turn > 0.85) / count
+        last_x, last_y = right, up
+    out[14] = _spread(logs, out)
+
+
+@kernel
+def _kinds(shifts: Floats, seen: float, out: Floats) -> None:
+    """The square root of the rate of shifts of each size and direction."""
+    for k in range(len(shifts)):
+        dx, dy = shifts[k, 2], shifts[k, 3]
+        size = math.hypot(dx, dy)
+        way = int(dx < 0) if abs(dx) > 0.9 * size else 2 + (dy < 0) if abs(dy) > 0.9 * size else 4
+        out[5 * ((size > LARGE_SHIFT) + (size > 3 * LARGE_SHIFT)) + way] += 1 / seen
+    for k in range(15):
+        out[k] = math.sqrt(out[k])
+
+
+@kernel
+def _field(x: Floats, rate: float, out: Floats) -> None:
+    """How widely gaze lies along one axis, and how far it gets in half a second and in two."""
+    values, known = np.empty(len(x)), 0
+    for value in x:
+        values[known] = value
+        known += value == value
+    values = values[:known]
+    mean, out[0] = mean_std(values)
+    out[1] = values.max() - values.min()
+    for value in values:
+        out[4] += ((value - mean) / (out[0] + 0.5)) ** 3 / known
+    for k, seconds in enumerate((0.5, 2.0)):
+        lag = min(round(seconds * rate), known - 1)
+        for i in range(known - lag):
+            out[2 + k] += math.sqrt(abs(values[i + lag] - values[i])) / (known - lag)
+
+
+@kernel
+def _path(shifts: Floats, out: Floats) -> None:
+    """The spread of the path that the shifts alone trace, and how often it comes back."""
+    count = len(shifts)
+    places = np.zeros((2, count + 1))
+    for k in range(count):
+        places[0, k + 1] = places[0, k] + shifts[k, 2]
+        places[1, k + 1] = places[1, k] + shifts[k, 3]
+        back = False
+        for j in range(k):
+            dx, dy = places[0, k + 1] - places[0, j], places[1, k + 1] - places[1, j]
+            back |= dx * dx + dy * dy < SAME_PLACE**2
+        out[2] += back / count
+    out[0], out[1] = mean_std(places[0])[1], mean_std(places[1])[1]

@@ -1,18 +1,31 @@
 """How every kernel is compiled: kept on disk, and without the GIL so that acquisition runs on."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# numba notices a change only in a kernel's own file, not in the kernels that it calls. Naming the
+# cache after all their sources keeps an upgrade from running old code.
+_PACKAGE = Path(__file__).parent.parent
+_SOURCES = sorted(
+    path
+    for pattern in ("gaze.py", "windows/*.py", "features/*.py")
+    for path in _PACKAGE.glob(pattern)
+)
+_STAMP = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
-def kernel(function: Function) -> Function:
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+
+def kernel(function: Function, fastmath: bool = False) -> Function:
+    function.__qualname__ += f"_{_STAMP:08x}"
+    compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    return cast(Function, compiled)
 
 
 def finite_kernel(function: Function) -> Function:
     """A kernel that never meets NaN, so that its sums and extremes can be vectorised."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": True}
-    return cast(Function, njit(**options)(function))
+    return kernel(function, fastmath=True)
