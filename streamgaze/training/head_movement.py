@@ -37,12 +37,14 @@ def emulate(
     seed: int | np.random.Generator | None = None,
     head_mounted: bool | None = None,
     distance: float | None = None,
+    start: float | None = None,
 ) -> Floats:
     """Return a copy of ``samples`` (n, 6) with one random head and head movement applied.
 
     ``distance`` is the depth of the stimulus in metres. Without it, head-mounted binocular gaze
     gives its own depth by vergence, and all other gaze is taken to be 0.6 m away. Gaze that is not
-    known to be head-mounted is treated as points on a screen.
+    known to be head-mounted is treated as points on a screen. The movement begins at the time
+    ``start``, by default that of the first sample.
     """
     if preset not in PRESETS:
         raise StreamgazeError(f"No EMULATE preset {preset!r}. Use one of {', '.join(PRESETS)}.")
@@ -53,7 +55,7 @@ def emulate(
         )
     rng = np.random.default_rng(seed)
     head = Head(rng.uniform(*EYE_SEPARATIONS), rng.uniform(*EYE_OFFSETS))
-    pose = draw_pose(time - time[:1], preset, rng)
+    pose = draw_pose(time - (time[:1] if start is None else start), preset, rng)
     return turn_head(samples, pose, head, head_mounted=bool(head_mounted), distance=distance)
 
 

@@ -1,0 +1,48 @@
+"""How well the labels can be told from mean position, mean pupil size or lost signal alone."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
+from streamgaze.gaze import Floats
+from streamgaze.training.dataset import CUES, Dataset
+from streamgaze.training.folds import Fold
+from streamgaze.training.heldout import HeldOut
+from streamgaze.training.jobs import Outcome
+from streamgaze.training.study import Study
+
+
+def confound_scores(study: Study, dataset: Dataset, folds: list[Fold]) -> dict[str, Any]:
+    """A quadratic logistic regression on each cue, on the same folds. None if it never varies."""
+    found: dict[str, Any] = dict.fromkeys(CUES)
+    for name, columns in CUES.items():
+        cue = dataset.cues[:, columns]
+        if not folds or np.ptp(cue, axis=0).max() < 1e-9:
+            continue
+        held = HeldOut.collect(study, dataset, folds, [_outcome(dataset, cue, f) for f in folds])
+        if (score := held.balanced_accuracy()) is not None:
+            found[name] = {
+                "balanced_accuracy": score,
+                "interval": held.interval(),
+                "above_chance": score > held.chance()["threshold"],
+            }
+    return found
+
+
+def _outcome(dataset: Dataset, cue: Floats, fold: Fold) -> Outcome:
+    train, test = dataset.rows(np.union1d(fold.train, fold.validation)), dataset.rows(fold.test)
+    if not len(train) or not len(test):
+        return Outcome()
+    terms = make_pipeline(StandardScaler(), PolynomialFeatures(include_bias=False))
+    known, unknown = terms.fit_transform(cue[train]), terms.transform(cue[test])
+    chances = []
+    for labels in dataset.targets[train].T:
+        if labels.min() == labels.max():
+            chances.append(np.full(len(test), labels[0]))
+        else:
+            fitted = LogisticRegression(class_weight="balanced", max_iter=1000).fit(known, labels)
+            chances.append(fitted.predict_proba(unknown)[:, 1])
+    return Outcome(test.tolist(), np.transpose(chances).tolist())

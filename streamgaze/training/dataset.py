@@ -1,0 +1,212 @@
+"""A study cut into examples for one recipe: windows, or whole trials for an HTCE model."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamgaze.errors import StreamgazeError
+from streamgaze.features import encode
+from streamgaze.features.images import FACTOR_SHAPE
+from streamgaze.gaze import Floats, Tracker
+from streamgaze.models import Recipe
+from streamgaze.models.recordings import cut_all, make_trace, segment_rows, signals
+from streamgaze.training.examples import Examples, Rows, Singles
+from streamgaze.training.head_movement import emulate
+from streamgaze.training.study import Study
+from streamgaze.windows import Window, WindowBuffer
+
+MAX_WINDOWS = 300_000
+CUES = {"mean position": [0, 1], "mean pupil": [2], "lost signal": [3]}
+"""What a set-up can give away by itself, as columns of ``Dataset.cues``."""
+
+
+class Cut(NamedTuple):
+    """Everything that decides what a dataset holds. ``recipe`` has one window length."""
+
+    recipe: Recipe
+    step: float | None = None
+    skip: float = 0.0
+    keep_gaze: bool = False
+    """EMULATE needs the gaze of each window, besides its factors and features."""
+
+
+@dataclass
+class Windows:
+    recipe: Recipe
+    factors: Singles
+    features: Singles
+    windows: list[Window] = field(default_factory=list)
+    trackers: list[Tracker] = field(default_factory=list)
+
+    def take(
+        self, rows: Rows, rng: np.random.Generator | None, preset: str | None
+    ) -> tuple[Singles, Singles]:
+        if preset is None:
+            return self.factors[rows], self.features[rows]
+        turned = []
+        for row in rows:
+            window = self.windows[row]
+            time = np.arange(len(window.samples)) / window.rate + window.elapsed - window.length
+            samples = _turn(time, window.samples, preset, rng, self.trackers[row], row)
+            turned.append(replace(window, samples=samples))
+        factors, features, reasons = _encode(turned, self.recipe)
+        # A window that the turn has spoilt is used as it was recorded.
+        spoilt = np.array([reason is not None for reason in reasons])
+        factors[spoilt], features[spoilt] = self.factors[rows[spoilt]], self.features[rows[spoilt]]
+        return factors, features
+
+
+@dataclass
+class Traces:
+    recipe: Recipe
+    traces: list[Singles]
+    trackers: list[Tracker]
+
+    def take(
+        self, rows: Rows, rng: np.random.Generator | None, preset: str | None
+    ) -> tuple[Singles, Singles]:
+        segments = []
+        for row in rows:
+            places = segment_rows(len(self.traces[row]), self.recipe, rng)
+            samples = self.traces[row][places.ravel()]
+            if preset is not None:
+                time = places.ravel() / self.recipe.preprocessing.rate
+                turned = _turn(time, samples, preset, rng, self.trackers[row], row)
+                samples = np.where(np.isnan(turned), samples, turned)
+            segments.append(samples.reshape(*places.shape, 6))
+        return signals(np.array(segments)), np.zeros((len(rows), 0), np.float32)
+
+
+@dataclass
+class Dataset:
+    """A row for each example, answerable or not."""
+
+    recipe: Recipe
+    trial: Rows
+    end: Floats
+    """Where the example ends, on its recording's clock."""
+    reasons: NDArray[np.object_]
+    """Why a model would not answer; empty where it would."""
+    targets: Singles
+    cues: Floats
+    inputs: Windows | Traces
+
+    def rows(self, trials: Rows) -> Rows:
+        """The answerable examples of those trials."""
+        return np.flatnonzero(np.isin(self.trial, trials) & (self.reasons == ""))
+
+    def examples(self, rows: Rows, preset: str | None = None) -> Examples:
+        """Those rows. With a preset, a head moves: afresh in training, else always alike."""
+        return Examples(
+            lambda some, rng: self.inputs.take(rows[some], rng, preset),
+            self.targets[rows],
+            images=not self.recipe.whole_recording,
+            costly=preset is not None,
+        )
+
+
+def digest(study: Study) -> str:
+    """A hash of everything in a study that can change a result."""
+    found = hashlib.sha256()
+    for trial in study.trials:
+        found.update(repr((trial.participant, trial.labels, trial.group, trial.tracker)).encode())
+        found.update(trial.time.tobytes())
+        found.update(trial.samples.tobytes())
+    return found.hexdigest()
+
+
+def make_dataset(study: Study, cut: Cut) -> Dataset:
+    recipe = cut.recipe
+    table, inputs = _traces(study, cut) if recipe.whole_recording else _windows(study, cut)
+    trial = np.array([row.trial for row in table], np.int64)
+    return Dataset(
+        recipe,
+        trial,
+        np.array([row.end for row in table]),
+        np.array([row.reason or "" for row in table], object),
+        study.truth(recipe.classes)[trial].astype(np.float32),
+        np.array([row.cues for row in table]).reshape(-1, 4),
+        inputs,
+    )
+
+
+class _Entry(NamedTuple):
+    trial: int
+    end: float
+    reason: str | None
+    cues: list[float]
+
+
+def _traces(study: Study, cut: Cut) -> tuple[list[_Entry], Traces]:
+    table, traces = [], Traces(cut.recipe, [], [trial.tracker for trial in study.trials])
+    for index, trial in enumerate(study.trials):
+        samples, quality, reason = make_trace(
+            trial.time, trial.samples.astype(float), cut.recipe, cut.skip
+        )
+        table.append(_Entry(index, float(trial.time[-1]), reason, _cues(samples, quality)))
+        traces.traces.append(samples.astype(np.float32))
+    return table, traces
+
+
+def _windows(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
+    recipe, (length,) = cut.recipe, cut.recipe.windows
+    step = cut.step or length
+    # An upper bound. Memory is only used where it is written, so room to spare costs nothing.
+    room = sum(int((trial.seconds + 0.1) / min(step, length)) + 1 for trial in study.trials)
+    if room > MAX_WINDOWS:
+        raise StreamgazeError(
+            f"That makes up to {room:,} windows, and the limit is {MAX_WINDOWS:,}. Use a longer "
+            "--step: windows that overlap add little."
+        )
+    kept = Windows(
+        recipe,
+        np.zeros((room, len(recipe.inputs.images), *FACTOR_SHAPE), np.float32),
+        np.zeros((room, len(recipe.inputs.features)), np.float32),
+    )
+    table: list[_Entry] = []
+    for index, trial in enumerate(study.trials):
+        buffer = WindowBuffer(length, step, recipe.preprocessing, cut.skip)
+        windows = cut_all(buffer, trial.time, trial.samples.astype(float))
+        rows = slice(len(table), len(table) + len(windows))
+        kept.factors[rows], kept.features[rows], reasons = _encode(windows, recipe)
+        for window, reason in zip(windows, reasons):
+            table.append(_Entry(index, window.time, reason, _cues(window.samples, window.quality)))
+            if cut.keep_gaze:
+                kept.windows.append(replace(window, samples=window.samples.astype(np.float32)))
+                kept.trackers.append(trial.tracker)
+    kept.factors, kept.features = kept.factors[: len(table)], kept.features[: len(table)]
+    return table, kept
+
+
+def _encode(windows: list[Window], recipe: Recipe) -> tuple[Singles, Singles, list[str | None]]:
+    return encode(windows, recipe.inputs, recipe.preprocessing.min_valid)
+
+
+def _turn(
+    time: Floats,
+    samples: NDArray[np.floating],
+    preset: str,
+    rng: np.random.Generator | None,
+    tracker: Tracker,
+    row: int,
+) -> Floats:
+    return emulate(
+        time,
+        samples.astype(float),
+        preset,
+        seed=rng or row,
+        head_mounted=tracker.head_mounted,
+        distance=tracker.distance,
+        start=0.0,
+    )
+
+
+def _cues(samples: Floats, quality: float) -> list[float]:
+    """Mean position, mean pupil size and the lost share."""
+    eyes = samples.reshape(-1, 3).T
+    known = np.isfinite(eyes)
+    means = np.where(known, eyes, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
+    return [*means, 1 - quality]

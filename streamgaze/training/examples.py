@@ -1,0 +1,39 @@
+"""What a network is fitted on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Singles = NDArray[np.float32]
+Rows = NDArray[np.int64]
+Take = Callable[[Rows, np.random.Generator | None], tuple[Singles, Singles]]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Targets, and a way to get the inputs of any of them.
+
+    ``take(rows, rng)`` gives the image factors or segments of those rows, and their explicit
+    features. Training passes a generator, from which fresh variants may be drawn; scoring does not.
+    """
+
+    take: Take
+    targets: Singles
+    """(examples, classes), 1 where the class applies."""
+    images: bool = True
+    """Whether ``take`` gives image factors, as opposed to segments."""
+    costly: bool = False
+    """Whether ``take`` has enough work to do to be worth running on other threads."""
+
+    @classmethod
+    def of(
+        cls, factors: Singles, features: Singles, labels: ArrayLike, classes: int = 2
+    ) -> "Examples":
+        """Encoded windows with a class index each."""
+        targets = np.eye(classes, dtype=np.float32)[np.asarray(labels, int)]
+        return cls(lambda rows, _: (factors[rows], features[rows]), targets)
+
+    def __len__(self) -> int:
+        return len(self.targets)

@@ -1,0 +1,172 @@
+"""Which samples of a recording belong to which class, from its markers or its label column."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamgaze.errors import StreamgazeError
+from streamgaze.gaze import Floats, Gaze, Marker
+
+
+class Stretch(NamedTuple):
+    """Consecutive samples with one label."""
+
+    rows: slice
+    label: str
+    task: str = ""
+
+
+class Rule(NamedTuple):
+    """Markers that match ``pattern`` start a trial. A ``task`` of ``*`` is what ``*`` matched."""
+
+    pattern: str
+    label: str
+    task: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "Rule":
+        pattern, _, meaning = text.rpartition("=")
+        label, _, task = meaning.partition(":")
+        rule = cls(pattern.strip(), label.strip(), task.strip())
+        if not rule.pattern or not rule.label or (rule.task == "*" and "*" not in pattern):
+            raise StreamgazeError(
+                f"Cannot read --marker {text!r}. Write PATTERN=CLASS or PATTERN=CLASS:TASK, such "
+                "as 11=internal or 'trial_start/internal/*=internal:*'."
+            )
+        return rule
+
+
+DEFAULT_RULES = (Rule("external", "external"), Rule("internal", "internal"))
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """How markers become trials.
+
+    A trial lasts until its ``end`` marker or for ``duration`` seconds, whichever comes first. With
+    neither, any next marker of its stream ends it. The start of another trial always does.
+    """
+
+    rules: tuple[Rule, ...] = ()
+    end: str | None = None
+    duration: float | None = None
+
+    def meaning(self, marker: str) -> tuple[str, str] | None:
+        """The class and task that a marker starts, by the first rule that matches."""
+        for rule in self.rules or DEFAULT_RULES:
+            if found := _match(rule.pattern, marker):
+                return rule.label, found[1] if rule.task == "*" else rule.task
+        return None
+
+    def is_end(self, marker: str) -> bool:
+        return self.end is not None and _match(self.end, marker) is not None
+
+
+def labelled_spans(
+    gaze: Gaze, labelling: Labelling | None = None
+) -> list[tuple[float, float, str]]:
+    """Start, end and label of each labelled stretch, on the recording's clock."""
+    interval = sample_interval(gaze.time)
+    return [
+        (float(gaze.time[rows.start]), float(gaze.time[rows.stop - 1]) + interval, label)
+        for rows, label, _ in stretches(gaze, labelling or Labelling())
+    ]
+
+
+def label_column(gaze: Gaze) -> NDArray[np.object_] | None:
+    """The label of each sample, or None for a recording without any."""
+    found = stretches(gaze, Labelling())
+    labels = np.full(len(gaze.time), "", object)
+    for rows, label, _ in found:
+        labels[rows] = label
+    return labels if found else None
+
+
+def stretches(gaze: Gaze, labelling: Labelling) -> list[Stretch]:
+    """The labelled stretches: by the user's rules, else the label column, else default markers.
+
+    A trial whose end marker never came is left out, and noted in ``gaze.warnings``.
+    """
+    if not labelling.rules and gaze.labels is not None and gaze.labels.any():
+        edges = [0, *(np.flatnonzero(gaze.labels[1:] != gaze.labels[:-1]) + 1), len(gaze.time)]
+        runs = zip(edges, edges[1:], gaze.labels[edges[:-1]])
+        return [Stretch(slice(first, last), str(label)) for first, last, label in runs if label]
+    markers = experiment_markers(gaze)
+    meanings = [labelling.meaning(marker.label) for marker in markers]
+    found = []
+    for index, meaning in enumerate(meanings):
+        if meaning is None:
+            continue
+        start = markers[index]
+        end = _trial_end(index, markers, meanings, labelling)
+        if end is None:
+            gaze.warnings.append(
+                f"the trial at {start.time:.1f} s ({start.label}) has no end marker before the "
+                "next trial, and is left out"
+            )
+        elif rows := rows_between(gaze.time, start.time, end):
+            found.append(Stretch(rows, *meaning))
+    return found
+
+
+def experiment_markers(gaze: Gaze) -> list[Marker]:
+    """The markers in time order, without the ones that streamgaze wrote about its predictions."""
+    return sorted(
+        (
+            marker
+            for marker in gaze.markers
+            if not (
+                marker.stream.startswith("streamgaze") or marker.label.startswith("streamgaze:")
+            )
+        ),
+        key=lambda marker: marker.time,
+    )
+
+
+def rows_between(time: Floats, start: float, end: float) -> slice | None:
+    """The samples from ``start`` up to ``end``, or None if there are none."""
+    inside = np.flatnonzero((time >= start) & (time < end))
+    if not len(inside):
+        return None
+    if inside[-1] - inside[0] >= len(inside):
+        raise StreamgazeError(
+            f"The clock jumps back, so the time from {start:g} s to {end:g} s occurs twice. Split "
+            "the recording at the jump, or label it with a label column."
+        )
+    return slice(int(inside[0]), int(inside[-1]) + 1)
+
+
+def _trial_end(
+    index: int, markers: list[Marker], meanings: list[tuple[str, str] | None], labelling: Labelling
+) -> float | None:
+    start = markers[index]
+    limit = start.time + (labelling.duration or math.inf)
+    open_ended = labelling.end is None and labelling.duration is None
+    for later in range(index + 1, len(markers)):
+        marker = markers[later]
+        if marker.time >= limit:
+            break
+        ends = labelling.is_end(marker.label) or (open_ended and marker.stream == start.stream)
+        if ends and marker.time > start.time:
+            return marker.time
+        if meanings[later]:
+            tied = (other for other in markers[later:] if other.time == marker.time)
+            closed = labelling.end is None or any(labelling.is_end(other.label) for other in tied)
+            return marker.time if closed or labelling.duration else None
+    return limit
+
+
+def sample_interval(time: Floats) -> float:
+    """The usual seconds between samples, or 0 for a single one."""
+    return float(np.median(np.diff(time))) if len(time) > 1 else 0.0
+
+
+def _match(pattern: str, marker: str) -> re.Match[str] | None:
+    """Match with ``*`` for any text, in any letter case. The code 11 also matches 11.0."""
+    wanted = "(.*)".join(map(re.escape, pattern.split("*")))
+    code = r"(?:\.0+)?" if pattern.isdigit() else ""
+    return re.fullmatch(wanted + code, marker.strip(), re.IGNORECASE | re.DOTALL)

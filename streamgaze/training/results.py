@@ -1,0 +1,126 @@
+"""The contents of `results.json`: scores, comparisons, warnings and the methods paragraph."""
+
+import itertools
+import platform
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+
+from streamgaze import __version__
+from streamgaze.models import Model
+from streamgaze.training import scores
+from streamgaze.training.folds import Fold, Protocol
+from streamgaze.training.inspection import describe_study
+from streamgaze.training.methods import methods_paragraph
+from streamgaze.training.study import Study
+
+Entry = dict[str, Any]
+
+HEADLINE = (
+    "balanced_accuracy",
+    "interval",
+    "macro_f1",
+    "positive_f1",
+    "negative_f1",
+    "answered",
+    "chance",
+    "window",
+)
+FALSE_DISCOVERY_RATE = 0.05
+
+
+def assemble(
+    study: Study, how: Protocol | Model, folds: list[Fold], entries: list[Entry], seen: list[str]
+) -> dict[str, Any]:
+    """``seen`` are the people of the study on whom a given model was trained."""
+    for entry in entries:
+        for person in entry["people"]:
+            person["seen_in_training"] = person["participant"] in seen
+    results = {
+        **_headline(entries),
+        "protocol": how.name if isinstance(how, Protocol) else "model as it is",
+        "model": {"name": how.name, "sha256": how.sha256} if isinstance(how, Model) else None,
+        "warnings": _warnings(study, how, entries, seen),
+        "seen_in_training": seen,
+        "study": describe_study(study) | {"multilabel": study.multilabel},
+        "versions": _versions(),
+        "comparisons": _comparisons(entries),
+        "settings": entries,
+        "folds": [_membership(study, fold) for fold in folds],
+        "trials": [
+            {
+                name: getattr(trial, name)
+                for name in ("path", "participant", "labels", "task", "group")
+            }
+            | {"start": float(trial.time[0]), "end": float(trial.time[-1])}
+            for trial in study.trials
+        ],
+    }
+    return results | {"methods": methods_paragraph(results)}
+
+
+def _headline(entries: list[Entry]) -> Entry:
+    """The scores of the only setting, at its longest window."""
+    others = {str(entry.get("facets", {}) | {"window": ""}) for entry in entries}
+    if len(others) > 1:
+        return {}
+    longest = max(entries, key=lambda entry: entry["window"] or 0)
+    return {name: longest[name] for name in HEADLINE}
+
+
+def _comparisons(entries: list[Entry]) -> list[Entry]:
+    """Paired tests between all settings that differ in one respect, as one family."""
+    tests: list[Entry] = []
+    for first, second in itertools.combinations((e for e in entries if "facets" in e), 2):
+        differing = [k for k, value in first["facets"].items() if value != second["facets"][k]]
+        a, b = _person_scores(first), _person_scores(second)
+        both = sorted(a.keys() & b.keys())
+        if (len(differing) == 1 or len(entries) == 2) and len(both) > 1:
+            test = scores.paired_test(*(np.array([own[name] for name in both]) for own in (a, b)))
+            tests.append({"first": first["name"], "second": second["name"], **test})
+    for test, adjusted in zip(tests, scores.adjust([test["p"] for test in tests])):
+        test |= {"p_adjusted": adjusted, "significant": adjusted < FALSE_DISCOVERY_RATE}
+    return tests
+
+
+def _person_scores(entry: Entry) -> dict[str, float]:
+    return {p["participant"]: p["balanced_accuracy"] for p in entry["people"] if p["answered"]}
+
+
+def _warnings(
+    study: Study, how: Protocol | Model, entries: list[Entry], seen: list[str]
+) -> list[str]:
+    found = list(how.warnings) if isinstance(how, Protocol) else []
+    if seen:
+        found.append(
+            f"The model was trained on people of the same name, so their scores are no test of it: "
+            f"{', '.join(seen)}."
+        )
+    if any(trial.tracker.simulated for trial in study.trials):
+        found.append("Some or all of this gaze is simulated.")
+    if len(study.classes) < 2:
+        found.append(f"Every trial is {study.classes[0]}, so the score is that class's recall.")
+    strongest: dict[str, float] = {}
+    for entry in entries:
+        for cue, own in entry.get("confounds", {}).items():
+            if own and own["above_chance"]:
+                strongest[cue] = max(strongest.get(cue, 0), own["balanced_accuracy"])
+    return found + [
+        f"{cue.capitalize()} alone scores {score:.3f}, which is above chance. It may reflect the "
+        "set-up rather than the state."
+        for cue, score in strongest.items()
+    ]
+
+
+def _membership(study: Study, fold: Fold) -> Entry:
+    return {"name": fold.name} | {
+        part: {"people": np.unique(study.people[trials]).tolist(), "trials": trials.tolist()}
+        for part, trials in zip(Fold._fields[1:], fold[1:])
+    }
+
+
+def _versions() -> dict[str, str]:
+    libraries = ("torch", "numpy", "numba", "scipy", "scikit-learn")
+    own = {"streamgaze": __version__, "Python": platform.python_version()}
+    return own | {name: metadata.version(name) for name in libraries}
