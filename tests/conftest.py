@@ -27,6 +27,7 @@ def private_lsl(tmp_path_factory):
     text = (ROOT / "tests" / "lsl_api.cfg").read_text()
     config.write_text(text.replace("[lab]", f"[lab]\nSessionID = {uuid.uuid4().hex}"))
     os.environ["LSLAPICFG"] = str(config)
+    os.environ["STREAMGAZE_NO_MDNS"] = "1"
 
 
 @pytest.fixture(scope="session")

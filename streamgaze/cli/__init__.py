@@ -8,6 +8,7 @@ from importlib import import_module
 import click
 
 from streamgaze import __version__
+from streamgaze.cli import lsl_settings
 from streamgaze.errors import StreamgazeError
 
 COMMANDS = (
@@ -62,6 +63,7 @@ def cli() -> None:
 def main() -> None:
     # Idle OpenMP threads otherwise spin, and take a core from the tracker's own software.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    lsl_settings.quiet()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     log = logging.getLogger("streamgaze")

@@ -65,8 +65,7 @@ class Slim(nn.Module):
 
     The feature maps are averaged over the image, as it does not matter when in a window
     something happens. The last ``personal`` features bypass the hidden layer, so that a person's
-    own weights can be added to a trained network. Calling ``forward`` skips torch's hooks, which
-    cost as much as these small layers do.
+    own weights can be added to a trained network.
     """
 
     def __init__(
@@ -91,16 +90,16 @@ class Slim(nn.Module):
     def forward(self, images: Tensor, features: Tensor) -> Tensor:
         parts = []
         if self.patches is not None and self.shapes is not None:
-            maps = self.shapes.forward(self.patches.forward(images).relu_()).relu_()
+            maps = self.shapes(self.patches(images).relu_()).relu_()
             parts.append(maps.mean((2, 3)))
         if self.norm is not None:
             # Features have long tails, and one wild value must not decide a window.
-            features = self.norm.forward(features.asinh()).clamp_(-4, 4)
+            features = self.norm(features.asinh()).clamp_(-4, 4)
             parts.append(features if self.personal is None else features[:, : self.shared])
-        hidden = self.hidden.forward(torch.cat(parts, 1)).relu_()
+        hidden = self.hidden(torch.cat(parts, 1)).relu_()
         if self.training:
             hidden = functional.dropout(hidden, self.dropout)
-        logits = self.out.forward(hidden)
+        logits = self.out(hidden)
         if self.personal is not None:
-            logits = logits + self.personal.forward(features[:, self.shared :])
+            logits = logits + self.personal(features[:, self.shared :])
         return logits
