@@ -109,9 +109,9 @@ class Streamgaze(Plugin):
             self.status = {}
             self._lose_state(published)
         elif kind == "status":
-            self.status = message
-            if message["baseline_remaining"]:
+            if message["baseline_remaining"] and not self.status.get("baseline_remaining"):
                 self._baseline = None
+            self.status = message
         elif kind == "baseline":
             self._baseline = json.dumps(message["baseline"])
             self._annotate("baseline", baseline=self._baseline)

@@ -110,9 +110,9 @@ def _task(
     wait: float,
 ) -> Iterator[Session]:
     """Run the task to its end, and keep its page open for the result."""
+    from streamgaze.calibration.recorder import TaskRecorder
     from streamgaze.calibration.session import Session
     from streamgaze.live.acquisition import Acquisition
-    from streamgaze.live.recorder import Recorder
 
     def invite() -> None:
         log.info("Calibration task: %s", session.url)
@@ -122,7 +122,7 @@ def _task(
     live = Acquisition(source, layout=layout, wait=wait)
     with contextlib.ExitStack() as stack:
         stack.callback(live.stop)
-        recorder = Recorder(file, participants={source: participant})
+        recorder = TaskRecorder(file, participants={source: participant})
         live.add_output(recorder)
         session = Session(functools.partial(recorder.mark, source), invite, rounds, block, web_port)
         stack.callback(session.stop_serving)

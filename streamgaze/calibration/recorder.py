@@ -1,0 +1,18 @@
+"""The task's recording, in which only the task labels blocks."""
+
+from streamgaze.calibration.tasks import LABELS
+from streamgaze.live.recorder import Recorder
+from streamgaze.sources import Chunk
+
+
+class TaskRecorder(Recorder):
+    """Another program's marker `internal` is kept as `other: internal`."""
+
+    def gaze(self, source: str, chunk: Chunk) -> None:
+        markers = [
+            marker._replace(label=f"other: {marker.label}")
+            if marker.label.strip().lower() in LABELS
+            else marker
+            for marker in chunk.markers
+        ]
+        super().gaze(source, chunk._replace(markers=markers))
