@@ -1,0 +1,61 @@
+"""A recording served as an LSL gaze stream, with its markers beside it."""
+
+import socket
+
+import pylsl
+
+from streamgaze.errors import StreamgazeError
+from streamgaze.gaze import Floats, Gaze, Marker
+from streamgaze.live.replay.player import Replay
+from streamgaze.live.streams import gaze_info, stream_info
+from streamgaze.sources.address import Selector
+from streamgaze.sources.markers import COMPANION
+
+_BUFFERED = 2000
+"""Hundreds of samples kept for a consumer that falls behind."""
+
+
+def serve_lsl(
+    gaze: Gaze, *, name: str = "gaze", speed: float = 1.0, loop: bool = False, wait: bool = False
+) -> Replay:
+    """Serve ``gaze`` as the stream ``name``, with its first sample stamped now.
+
+    With ``wait``, the recording starts when someone has opened the stream.
+    """
+    return _LslReplay(gaze, name, speed, loop, wait).start()
+
+
+class _LslReplay(Replay):
+    def __init__(self, gaze: Gaze, name: str, speed: float, loop: bool, wait: bool) -> None:
+        super().__init__(gaze, speed, loop, wait)
+        if not (name.strip() and name.isprintable()):
+            raise StreamgazeError(f"--name {name!r}: use a printable name, such as gaze.")
+        self.url = Selector(name).url
+        source_id = f"replay:{socket.gethostname()}:{name}:"
+        self._events: pylsl.StreamOutlet | None = None
+        if self._markers:  # first, so that whoever finds the gaze finds these too
+            desc = {"channels": {"channel": {"label": "marker", "type": "Marker"}}}
+            own = source_id + COMPANION
+            info = stream_info(f"{name}_events", "Markers", 1, "string", own, desc)
+            self._events = pylsl.StreamOutlet(info)
+        info = gaze_info(name, source_id, gaze.tracker)
+        self._outlet = pylsl.StreamOutlet(info, max_buffered=_BUFFERED)
+
+    def _subscribed(self) -> bool:
+        found = self._outlet.wait_for_consumers(0.1)
+        if found and self._events:  # a recorder opens its streams one after the other
+            self._events.wait_for_consumers(0.5)
+        return found
+
+    def _origin(self) -> float:
+        return pylsl.local_clock()
+
+    def _send(self, stamps: Floats, samples: Floats) -> None:
+        self._outlet.push_chunk(samples, stamps.tolist())
+
+    def _mark(self, marker: Marker) -> None:
+        assert self._events
+        self._events.push_sample([marker.label], marker.time)
+
+    def _close(self) -> None:
+        del self._outlet, self._events

@@ -1,0 +1,170 @@
+"""Gaze and annotations from Pupil Capture's network API."""
+
+import contextlib
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import zmq
+from pylsl import local_clock
+
+from streamgaze.devices import Layout, pupil_core
+from streamgaze.sources.address import Endpoint
+from streamgaze.sources.base import SILENCE, TICK, Source, Unavailable
+from streamgaze.sources.pupil_remote import Annotator, Remote, connect
+
+ASK_EVERY = 0.15
+"""Seconds between readings of Capture's clock, which also show that it is still there."""
+_BATCH = 1000
+_TICK_MS = int(TICK * 1000)
+
+
+class PupilSource(Source):
+    """One thread reads the backbone. Another asks Pupil Remote for the time and the port."""
+
+    def __init__(self, url: str, address: Endpoint, layout: Layout, markers: Sequence[str]):
+        super().__init__(url, markers)
+        self._address = address
+        self._remote = Remote(address)
+        self._annotator: Annotator | None = None
+        self._decoder = pupil_core.Decoder()
+        self.tracker = self._decoder.tracker
+        self._backbone: Endpoint | None = None
+        self._outages = 0
+        """How often Capture has gone, come back or moved its backbone."""
+
+    def annotate(self, label: str, t: float, **extra: Any) -> None:
+        if self._annotator is None:
+            annotator = self._annotator = Annotator(self._address)
+            self._spawn(lambda: annotator.run(self._closing))
+        self._annotator.put(label, t, extra)
+
+    def close(self) -> None:
+        super().close()
+        self._remote.close()
+
+    def _session(self) -> None:
+        if self._backbone is None:
+            self._backbone = self._remote.backbone()
+            if self._backbone is None:
+                raise Unavailable(self._no_reply())
+            self._measure_clock()
+            self._connect(
+                f"Pupil Capture {self._remote.ask(b'v') or ''} at {self._address}",
+                "Calibrate in Capture (press C), and check that the eye cameras run.",
+            )
+            self._spawn(self._keep_asking)
+        sockets = [self._subscribe()]
+        try:
+            self._read(sockets)
+        finally:
+            for socket in sockets:
+                socket.close()
+
+    def _subscribe(self) -> zmq.Socket:
+        assert self._backbone
+        return connect(zmq.SUB, self._backbone, b"annotation", b"gaze")
+
+    def _read(self, sockets: list[zmq.Socket]) -> None:
+        """A subscription does not say when it is dead. So in silence a second one is opened beside
+        it, and whichever brings gaze first is kept."""
+        outages = self._outages
+        while not self._closing.is_set():
+            if spare := self._spare():
+                time.sleep(spare)
+            ready = [s for s, _ in zmq.zmq_poll([(s, zmq.POLLIN) for s in sockets], _TICK_MS)]
+            back, outages = outages != self._outages, self._outages
+            if back and self.silent_for > ASK_EVERY:
+                self._interrupt()
+            payloads = self._receive(ready[0]) if ready else []
+            self._decode(payloads)
+            if ready:
+                _keep(sockets, ready[0])
+            elif back or (len(sockets) == 1 and self.silent_for > SILENCE):
+                _keep(sockets, sockets[0])
+                sockets.append(self._subscribe())
+        self._decode(self._receive(sockets[0]))
+
+    def _receive(self, socket: zmq.Socket) -> list[bytes]:
+        """The gaze datums that are waiting. Annotations are emitted on the way."""
+        payloads = []
+        with contextlib.suppress(zmq.Again):
+            for _ in range(_BATCH):
+                topic, *rest = socket.recv_multipart(zmq.NOBLOCK)
+                payload = rest[0] if rest else b""
+                if topic.startswith(b"gaze"):
+                    payloads.append(payload)
+                else:
+                    self._take_annotation(payload)
+        return payloads
+
+    def _decode(self, payloads: list[bytes]) -> None:
+        self._check_suspend()
+        arrived, before = time.perf_counter(), self._decoder.malformed
+        rows = self._decoder.push(payloads) if payloads else None
+        damaged = self._decoder.malformed - before
+        for _ in range(damaged):
+            self._reject("a malformed gaze message")
+        if rows and damaged < len(payloads):
+            self._heard, self._cause = arrived, None
+            self._emit(*rows)
+        else:
+            self._tick(False)
+
+    def _take_annotation(self, payload: bytes) -> None:
+        try:
+            marker = pupil_core.annotation(pupil_core.unpack(payload))
+        except pupil_core.MALFORMED:
+            return self._reject("a malformed annotation")
+        if marker.stream != "streamgaze":
+            self._emit_marker(marker)
+
+    def _measure_clock(self) -> None:
+        self._ask_time()
+
+    def _ask_time(self) -> bool:
+        """Read Capture's clock until the offset is sharp. Returns whether Capture answers."""
+        for _ in range(4):
+            sent, reply, received = local_clock(), self._remote.ask(b"t"), local_clock()
+            if reply is None:
+                return False
+            with contextlib.suppress(ValueError), self._lock:
+                if math.isfinite(remote := float(reply)):
+                    self._clock.probe(sent, remote, received)
+            if self._clock.uncertainty < 1e-3:
+                break
+        return True
+
+    def _keep_asking(self) -> None:
+        away = False
+        while not self._closing.wait(0.0 if away else ASK_EVERY):
+            if self.silent_for < ASK_EVERY:
+                self._ask_time()
+                away = False
+            elif backbone := self._remote.backbone():
+                if away or backbone != self._backbone:
+                    self._backbone = backbone
+                    self._outages += 1
+                self._ask_time()
+                away, self._cause = False, None
+            else:
+                if not away and self.silent_for > SILENCE:
+                    away = True
+                    self._outages += 1
+                self._cause = self._no_reply()
+                self._closing.wait(TICK)
+
+    def _no_reply(self) -> str:
+        return (
+            f"Pupil Capture does not answer at {self._address}. Start Capture, and check the port "
+            "in its Network API menu (pupil://HOST:PORT). From another machine, connect by IP "
+            "address and allow Capture through the firewall."
+        )
+
+
+def _keep(sockets: list[zmq.Socket], kept: zmq.Socket) -> None:
+    for socket in sockets:
+        if socket is not kept:
+            socket.close()
+    sockets[:] = [kept]

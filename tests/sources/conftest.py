@@ -1,0 +1,9 @@
+import pytest
+
+from streamgaze.sources import Source
+
+
+@pytest.fixture(autouse=True)
+def quick_start(monkeypatch):
+    """Save each test the wait for marker streams. They are still found, a moment later."""
+    monkeypatch.setattr(Source, "_finds_markers", True)

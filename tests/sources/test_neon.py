@@ -1,0 +1,148 @@
+import numpy as np
+import pylsl
+import pytest
+from support.neon import LAYOUTS, RTP_RATE, Phone, payload
+from support.trackers import Reader, free_port, marker_outlet, until
+
+from streamgaze import StreamgazeError
+from streamgaze.sources import open_source
+
+NAN = np.nan
+EXPECTED = {
+    9: [20, 10, NAN, NAN, NAN, NAN],
+    17: [21, 10, NAN, 19, 10, NAN],
+    25: [21, 10, NAN, 19, 10, NAN],
+    65: [20, 10, 3.5, NAN, NAN, 4.5],
+    89: [20, 10, 3.5, NAN, NAN, 4.5],
+    105: [21, 10, 3.5, 19, 10, 4.5],
+}
+
+
+@pytest.fixture
+def phone():
+    with Phone(offset=-12.5) as phone:
+        yield phone
+
+
+@pytest.fixture
+def got(phone):
+    with open_source(phone.url) as source:
+        yield Reader(source).more()
+
+
+def says(source, words):
+    return until(lambda: words in (source.problem or ""))
+
+
+def clock_error(source, phone):
+    before, theirs, after = pylsl.local_clock(), phone.now(), pylsl.local_clock()
+    return max(abs(source.to_lsl(theirs) - local) for local in (before, after))
+
+
+def test_all_six_layouts_come_out_in_degrees_with_no_sample_dropped(phone, got):
+    for layout in LAYOUTS:
+        phone.payload, since = lambda t, layout=layout: payload(layout), phone.now()
+        until(lambda: got.time[-1] > since + 0.05)  # noqa: B023
+        np.testing.assert_allclose(got.samples[-1], EXPECTED[layout], atol=0.01)
+        assert got.source.tracker.combined == np.isnan(EXPECTED[layout][3])
+    np.testing.assert_allclose(np.diff(got.time), 0.005, atol=1e-4)
+    assert "Neon on phone 'Lab phone' at 127.0.0.1" in got.source.description
+
+
+@pytest.mark.parametrize("lost", [{"aperture": 0.2}, {"worn": False}])
+def test_shut_lids_and_glasses_off_the_head_are_missing(phone, got, lost):
+    phone.payload = lambda t: payload(89, **lost)
+    until(lambda: np.isnan(got.samples[-1]).all())
+
+
+def test_without_eyelids_a_blink_event_marks_the_gaze_before_it():
+    with Phone(65, eye_events=True) as phone, open_source(phone.url) as source:
+        got = Reader(source).more()
+        until(lambda: phone.playing("eye_events"))
+        end = phone.now()
+        phone.blink(end - 0.15, end)
+        until(lambda: got.time[-1] > end + 0.05)
+    inside = (got.time >= end - 0.15) & (got.time <= end)
+    assert inside.sum() == 30
+    np.testing.assert_array_equal(np.isnan(got.samples[:, 0]), inside)
+
+
+@pytest.mark.parametrize("kind", [{"invisible": True}, {"calibrated": False}])
+def test_a_typical_camera_stands_in_for_a_missing_calibration(kind, caplog):
+    with Phone(**kind) as phone, open_source(phone.url) as source:
+        got = Reader(source).more()
+    assert np.isfinite(got.samples[:, :2]).all()
+    assert (source.tracker.name == "Pupil Invisible") == phone.invisible
+    assert ("typical" in caplog.text) != phone.invisible
+
+
+def test_clock_offset_and_events_both_ways(phone, got):
+    cues = marker_outlet("cues")
+    until(lambda: phone.listeners and cues.have_consumers())
+    until(lambda: clock_error(got.source, phone) < 0.005)
+    now = phone.now()
+    got.source.annotate("streamgaze:internal", now, window=8)
+    assert until(lambda: phone.events) == [
+        {"name": "streamgaze:internal", "timestamp": round(now * 1e9)}
+    ]
+    phone.event("trial 1", now)
+    until(lambda: got.markers)
+    cues.push_sample(["go"], got.source.to_lsl(now))
+    until(lambda: len(got.markers) == 2)
+    assert got.markers == [
+        (pytest.approx(now, abs=1e-6), "trial 1", "events"),
+        (pytest.approx(now, abs=0.005), "go", "cues"),
+    ]
+    phone.offset += 300
+    until(lambda: got.restarts and clock_error(got.source, phone) < 0.005)
+
+
+def test_nothing_listening_names_the_address():
+    port = free_port()
+    with pytest.raises(StreamgazeError, match=rf"127.0.0.1:{port}.*firewall"):
+        open_source(f"neon://127.0.0.1:{port}", wait=0)
+
+
+def test_glasses_may_be_plugged_in_later():
+    with Phone(glasses=False) as phone, open_source(phone.url) as source:
+        says(source, "Plug them in")
+        phone.glasses = True
+        assert Reader(source).more().restarts == 0
+
+
+def test_killed_then_replaced_by_another_phone_then_back(phone, got):
+    phone.close()
+    says(got.source, "No Companion app answers")
+    count = len(got.time)
+    with Phone(port=phone.port, device_id="someone else's"):
+        says(got.source, "Another phone")
+    assert len(got.time) == count
+    with Phone(port=phone.port, offset=50) as again:
+        assert got.more().restarts == 1
+        until(lambda: clock_error(got.source, again) < 0.005)
+
+
+def test_a_stall_is_an_outage(phone, got):
+    phone.stalled = True
+    until(lambda: got.source.problem and got.source.silent_for > 2)
+    phone.stalled = False
+    assert got.more().restarts == 1
+
+
+def test_malformed_packets_are_counted_and_gaze_goes_on(phone, got, capfd):
+    until(lambda: phone.listeners)
+    phone.send("gaze", b"eleven byte")
+    phone.send("gaze", b"")
+    phone.send_datagram("gaze", b"x")
+    phone.tell({"model": "FromTheFuture", "data": {}})
+    phone.tell({"model": "Event", "data": {"timestamp": "noon"}})
+    until(lambda: got.source.malformed == 4)
+    assert got.more().restarts == 0
+    np.testing.assert_allclose(np.diff(got.time), 0.005, atol=1e-4)
+    assert "Traceback" not in capfd.readouterr().err
+
+
+def test_time_runs_on_when_the_rtp_clock_wraps():
+    with Phone(rtp_start=2**32 - int(2.5 * RTP_RATE)) as phone, open_source(phone.url) as source:
+        got = Reader(source).more(500)
+    np.testing.assert_allclose(np.diff(got.time), 0.005, atol=1e-4)
