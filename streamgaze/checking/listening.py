@@ -23,6 +23,7 @@ def listen(source: Source, seconds: float) -> Gaze:
         *join([(chunk.time, chunk.samples) for chunk in chunks]),
         markers=[marker for chunk in chunks for marker in chunk.markers],
         tracker=source.tracker,
+        warnings=source.warnings(),
     )
     if problem:
         gaze.warnings.append(f"The gaze stopped: {problem}")

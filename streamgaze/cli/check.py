@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from streamgaze.cli.labelling import labelling_options
 from streamgaze.cli.paths import expand
 from streamgaze.cli.reading import layout_options
 
 if TYPE_CHECKING:
     from streamgaze.devices import Layout
+    from streamgaze.training.labels import Labelling
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +36,14 @@ class _Result(NamedTuple):
     help="Seconds to listen to a live source.",
 )
 @layout_options
+@labelling_options
 def command(
-    target: str | None, as_json: bool, model: str, duration: float, layout: "Layout"
+    target: str | None,
+    as_json: bool,
+    model: str,
+    duration: float,
+    layout: "Layout",
+    labelling: "Labelling",
 ) -> None:
     """Say what a source or file is and how good its signal is.
 
@@ -46,7 +54,7 @@ def command(
     elif "://" in target:
         results = [_source(target, model, duration, layout)]
     else:
-        results = [_file(path, model, layout) for path in expand([target])]
+        results = [_file(path, model, layout, labelling) for path in expand([target])]
     for result in results:
         # Names in the lines come from the network and from files: they must not steer a terminal.
         text = "\n".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in result.lines)
@@ -90,13 +98,13 @@ def _source(url: str, model: str, seconds: float, layout: "Layout") -> _Result:
     return _Result(asdict(report), report.lines(), report.usable)
 
 
-def _file(path: Path, model: str, layout: "Layout") -> _Result:
+def _file(path: Path, model: str, layout: "Layout", labelling: "Labelling") -> _Result:
     from streamgaze.formats import is_study, read_with
 
-    if is_study(path):
+    if labelling.rules or is_study(path):
         from streamgaze.training.inspection import check_study
 
-        study = check_study(path, layout)
+        study = check_study(path, layout, labelling)
         return _Result(study.to_dict(), study.lines(), study.usable)
     gaze = read_with(path, replace(layout, assume_screen=True))
 

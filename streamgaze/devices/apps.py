@@ -88,7 +88,7 @@ def _gazepoint(labels: Mapping[str, int]) -> App:
     """Each eye's point if sent, else the better eye's, else the fixation filter's."""
     point = "bpog" if "bpogx" in labels else "fpog"
     in_mm = bool(labels.keys() & {"lpmm", "rpmm"})
-    names = {}
+    names: dict[str, str] = {}
     for eye, prefix in (("left_", "lpog"), ("right_", "rpog"), ("", point)):
         if eye or not labels.keys() & {"lpogx", "rpogx"}:
             names |= {eye + "x": prefix + "x", eye + "y": prefix + "y", eye + "valid": prefix + "v"}

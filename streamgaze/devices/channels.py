@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from streamgaze.errors import StreamgazeError
 
@@ -37,6 +38,7 @@ _PART = re.compile("|".join(f"(?P<{part}>{pattern})" for part, pattern in _PARTS
 _UNIT = re.compile("|".join(f"(?P<{unit}>{pattern})" for unit, pattern in _UNITS.items()))
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """A name without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())
@@ -47,6 +49,7 @@ def unit_named(word: str) -> str | None:
     return found.lastgroup if found else None
 
 
+@lru_cache(4096)
 def split_unit(name: str) -> tuple[str, str | None]:
     """``"Gaze X [px]"`` or ``"gaze_x_px"`` as the name and its unit."""
     found = re.fullmatch(r"(.+?)[\s_(\[]+([^\s_(\[\])]+)[\])]?\s*", name)

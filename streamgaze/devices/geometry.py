@@ -16,7 +16,8 @@ Angles = tuple[Floats, Floats]
 
 def vector_degrees(x: Floats, y: Floats, z: Floats | float) -> Angles:
     """Azimuth and elevation of vectors with x right, y down and z forward. Zero is lost."""
-    level = np.hypot(x, z)
+    with np.errstate(over="ignore"):
+        level = np.sqrt(x * x + z * z)
     level[level == 0] = np.nan
     return np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(-y, level))
 
@@ -68,7 +69,7 @@ class Camera:
 
 
 def pinhole(fx: float, fy: float, cx: float, cy: float, distortion: Sequence[float]) -> Camera:
-    return Camera([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], distortion)
+    return Camera(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), distortion)
 
 
 ASSUMED_SCREEN = (
@@ -134,7 +135,7 @@ def find_screen(
 
 
 def guess_unit(x: Floats, y: Floats, *, on_screen: bool) -> str | None:
-    """The unit of positions that state none: degrees, unless they cannot be. None if all are lost.
+    """The unit of positions that state none: degrees, unless they cannot be. None if in doubt.
 
     ``on_screen`` says that the user gave a screen, and so expects screen coordinates.
     """
@@ -149,6 +150,8 @@ def guess_unit(x: Floats, y: Floats, *, on_screen: bool) -> str | None:
     low, middle, high = np.percentile(points, [5, 50, 95], axis=0)
     if on_screen:
         return "fraction" if low.min() > -0.6 and high.max() < 2 else "deg"
-    fills_screen = (high - low).min() > 0.1 and np.abs(middle - 0.5).max() < 0.3
-    inside = low.min() > -0.02 and high.max() < 1.1
-    return "fraction" if len(points) >= 100 and fills_screen and inside else "deg"
+    if low.min() < -0.02 or high.max() > 1.1:
+        return "deg"
+    # One fixation near the centre would fit in the same box, but would not roam through it.
+    roams = (high - low).max() > 0.25 and np.abs(middle - 0.5).max() < 0.3
+    return "fraction" if len(points) >= 200 and roams else None

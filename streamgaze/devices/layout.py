@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import CHANNELS
@@ -82,7 +83,7 @@ def _screen(screen: Sequence[float] | str | None) -> tuple[Pair | None, Pair | N
     if screen is None:
         return None, None
     if not isinstance(screen, str):
-        screen = ",".join(f"{w}x{h}" for w, h in zip(screen[::2], screen[1::2]))
+        screen = ",".join(f"{w}x{h}" for w, h in zip_longest(screen[::2], screen[1::2]))
     size = pixels = None
     for part in re.split("[,:@/]", screen.lower().replace(" ", "")):
         found = re.fullmatch(f"{_NUMBER}(?:mm|cm)?[x×*]{_NUMBER}(mm|cm|m|in|px|)", part)

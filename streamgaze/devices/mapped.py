@@ -21,7 +21,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Floats, Tracker, mask_impossible
 
 _EVIDENCE = 1000
-"""Positions after which a stream that states no unit is no longer doubted."""
+"""Positions that are enough to settle the unit of a source that states none."""
 
 
 class Mapped:
@@ -46,6 +46,7 @@ class Mapped:
         self._screen: Screen | None = None
         self._per_degree: Floats | None = None
         self._seen = np.empty((0, 2))
+        self._doubtful = True
         self.tracker = replace(tracker, combined=tracker.combined or self._eyes == [""])
         if layout.distance_cm and not tracker.head_mounted:
             self.tracker = replace(self.tracker, distance=layout.distance_cm / 100)
@@ -56,7 +57,7 @@ class Mapped:
     def samples(self, values: Floats) -> Floats:
         """(n, 6) samples from (n, channels) values."""
         samples = np.full((len(values), 6), np.nan)
-        if self._unit is None and not self._vectors and len(self._seen) < _EVIDENCE:
+        if self._unit is None and not self._vectors and self._doubtful:
             self._doubt(values)
         with np.errstate(invalid="ignore", over="ignore"):
             for eye in self._eyes:
@@ -76,7 +77,7 @@ class Mapped:
 
     def _doubt(self, values: Floats) -> None:
         """Positions with no unit count as degrees for as long as they can be."""
-        sparse = values[:: len(values) // 5000 + 1]
+        sparse = values[:: len(values) // _EVIDENCE or 1]
         points = [sparse[:, [self._roles[e + "x"], self._roles[e + "y"]]] for e in self._eyes]
         seen = np.concatenate([self._seen, *points])
         self._seen = seen[np.isfinite(seen).all(axis=1) & seen.any(axis=1)]
@@ -84,6 +85,8 @@ class Mapped:
         if len(self._seen) < 20 and len(values) < 2 and not on_screen:
             return
         unit = guess_unit(*self._seen.T, on_screen=on_screen)
+        if len(self._seen) >= _EVIDENCE:
+            self._doubtful, self._seen = unit is None, self._seen[::2]
         if unit in ("px", "fraction"):
             try:
                 self._use_screen(unit)

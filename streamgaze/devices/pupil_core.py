@@ -193,7 +193,7 @@ class Relay:
     def push(self, stamps: Floats, values: Floats) -> Rows:
         values = np.column_stack([values, np.full(len(values), np.nan)])[:, self._channels]
         eyes = values[:, 3:].reshape(-1, 2, len(_RELAY_EYE))
-        present = ~np.isnan(eyes).all(axis=2)
+        present: Any = ~np.isnan(eyes).all(axis=2)
         present[~present.any(axis=1)] = True
         binocular = present.all(axis=1, keepdims=True)
         history = np.concatenate([self._previous, np.nan_to_num(eyes)])

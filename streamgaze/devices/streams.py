@@ -1,6 +1,6 @@
 """Recognise gaze among LSL streams, live or in an XDF file, and decode it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 from xml.etree import ElementTree
@@ -89,6 +89,11 @@ class Stream:
         return self.format == "string" or coded
 
     @property
+    def is_trigger_line(self) -> bool:
+        """Whether codes are sampled steadily, so that only a change to a code is an event."""
+        return self.format != "string" and self.rate > 0
+
+    @property
     def suggests_gaze(self) -> bool:
         """Whether the name or the type speaks of eyes. Neither needs the full description."""
         words = f"{self.name} {self.type}".lower()
@@ -99,6 +104,12 @@ class Stream:
         known["number"] = self.number
         details = [f"{name} {value[:80]!r}" for name, value in known.items() if value]
         return f"{self.name[:80]!r} ({', '.join([*details, f'{self.count} channels'])})"
+
+
+def marker_label(values: Iterable[str | bytes | float]) -> str:
+    """The label for one sample of a marker stream."""
+    texts = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in values)
+    return " ".join(v if isinstance(v, str) else f"{v:.15g}" for v in texts).strip()
 
 
 def _nested(element: ElementTree.Element, depth: int = 6) -> Any:

@@ -1,7 +1,8 @@
 """Recordings on disk, a file a format. `devices` says what the data means."""
 
+from streamgaze.formats.cells import parse_number
 from streamgaze.formats.detect import is_study, read, read_with
-from streamgaze.formats.sheet import parse_number, read_table
+from streamgaze.formats.lists import read_table
 from streamgaze.formats.writing import spreadsheet_text, write_table
 
 __all__ = [

@@ -84,12 +84,16 @@ def nearest(time: Floats, known: Floats, values: Floats, within: float) -> Float
     """For each of ``time``, the row of ``values`` nearest in ``known``; NaN if none is near."""
     if np.array_equal(time, known):
         return values
-    found = np.full((len(time), *values.shape[1:]), np.nan)
-    if len(known):
-        order = np.argsort(known, kind="stable")
-        rows = order[np.searchsorted((known[order][1:] + known[order][:-1]) / 2, time)]
-        near = np.abs(known[rows] - time) <= within
-        found[near] = values[rows[near]]
+    if not len(known):
+        return np.full((len(time), *values.shape[1:]), np.nan)
+    if not (known[1:] >= known[:-1]).all():
+        order = np.argsort(known)
+        known, values = known[order], values[order]
+    after = np.searchsorted(known, time).clip(max=len(known) - 1)
+    before = (after - 1).clip(min=0)
+    rows = np.where(time - known[before] < known[after] - time, before, after)
+    found = values[rows]
+    found[~(np.abs(known[rows] - time) <= within)] = np.nan
     return found
 
 

@@ -9,7 +9,8 @@ from streamgaze.devices.channels import listing
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import eyelink, neon, pupil, smi, table, tobii, xdf
 from streamgaze.formats.assembly import checked
-from streamgaze.formats.sheet import NOT_UTF8, Sheet, head, is_number
+from streamgaze.formats.cells import is_number
+from streamgaze.formats.sheet import NOT_UTF8, Sheet, head
 from streamgaze.formats.xdf_chunks import MAGIC
 from streamgaze.gaze import Gaze
 
@@ -124,6 +125,10 @@ def _why_not_gaze(sheets: list[Sheet]) -> str:
         )
     if header.has("timestamp", "label", "duration"):
         return "holds Pupil Player's annotations and no gaze. Export gaze_positions.csv beside it."
+    if any(name.endswith("timestampns") for name in header.index):
+        return "is a part of a Neon or Invisible export that holds no gaze. Give gaze.csv instead."
+    if header.has("start_timestamp", "base_data"):
+        return "holds Pupil Player's events, not gaze. Give gaze_positions.csv instead."
     names = [""] * len(header.names) if all(map(is_number, header.names)) else header.names
     return (
         "found no gaze columns. A plain table has time, x, y or time, left_x, left_y, right_x, "

@@ -106,9 +106,9 @@ def _native_camera(folder: Path, invisible: bool) -> Camera:
     from pupil_labs.neon_recording.calib import Calibration
 
     path = folder / "calibration.bin"
-    stored = [] if invisible or not path.is_file() else np.fromfile(path, Calibration.dtype, 1)
-    for lens in stored:
-        return Camera(lens["scene_camera_matrix"], lens["scene_distortion_coefficients"])
+    if not invisible and path.is_file():
+        for lens in np.fromfile(path, Calibration.dtype, 1):
+            return Camera(lens["scene_camera_matrix"], lens["scene_distortion_coefficients"])
     return _typical_camera(invisible)
 
 

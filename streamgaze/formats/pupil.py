@@ -1,5 +1,6 @@
 """Pupil Core: the folder that Capture records, and the tables that Player exports."""
 
+import io
 import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -14,7 +15,7 @@ from streamgaze.devices.ordering import Rows
 from streamgaze.devices.pupil_core import MALFORMED, Decoder, Relay
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.assembly import Collector, nearest, stack
-from streamgaze.formats.sheet import Block, Sheet
+from streamgaze.formats.sheet import Block, Columns, Sheet
 from streamgaze.gaze import Floats, Gaze, Marker
 
 UNCALIBRATED = (
@@ -87,12 +88,12 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     markers = _annotations(sheet.path.with_name("annotations.csv"))
     if not sheet.has("base_data"):
         found = sheet.locate({"time": _TIME} | {label: label for label in Relay.CHANNELS})
-        relay = Relay(list(Relay.CHANNELS))
-        rows = (relay.push(b["time"], stack(b, Relay.CHANNELS)) for b in sheet.blocks(found))
+        relay, blocks = Relay(list(Relay.CHANNELS)), sheet.blocks(Columns(found, {}))
+        rows = (relay.push(b["time"], stack(b, Relay.CHANNELS)) for b in blocks)
         return _collect(rows, relay, markers)
     pupils = _Pupils(sheet.path.with_name("pupil_positions.csv"))
     found = sheet.locate({"time": _TIME} | {n: n for n in ("confidence", *_NORM_POS, *_NORMALS)})
-    blocks = sheet.blocks(found, sheet.locate({"base_data": "base_data"}))
+    blocks = sheet.blocks(Columns(found, sheet.locate({"base_data": "base_data"}), unique=True))
     decoder = Decoder()
     gaze = _collect((decoder.push_frames(_frames(b, pupils)) for b in blocks), decoder, markers)
     if not len(gaze.time):
@@ -106,16 +107,17 @@ class _Pupils:
     def __init__(self, path: Path) -> None:
         names = {"time": _TIME, "eye": ("eye_id", "id"), "px": "diameter", "mm": "diameter_3d"}
         sheet = Sheet.find(path, "diameter")
-        self._rows = stack(sheet.read(sheet.locate(names)), names) if sheet else np.empty((0, 4))
+        rows = stack(sheet.read(sheet.locate(names)), names) if sheet else np.empty((0, 4))
+        time, eyes, pixels, millimetres = rows.T
+        flat = np.isnan(millimetres)
+        self._pixels = [(time[at], pixels[at]) for at in (flat & (eyes == e) for e in (0, 1))]
+        self._mm = [(time[at], millimetres[at]) for at in (~flat & (eyes == e) for e in (0, 1))]
 
     def sizes(self, time: Floats, eye: int, flat: Any) -> tuple[Floats, Floats]:
         """Pixels and millimetres, as the datum holds them that gaze was mapped from."""
-        known, eyes, pixels, millimetres = self._rows.T
-        two = (eyes == eye) & np.isnan(millimetres)
-        three = (eyes == eye) & ~two
-        mm = nearest(time, known[three], millimetres[three], 1e-6)
-        px = nearest(time, known[two], pixels[two], 1e-6)
-        return px, np.where(flat & ~np.isnan(px), np.nan, mm)
+        pixels = nearest(time, *self._pixels[eye], 1e-6)
+        millimetres = nearest(time, *self._mm[eye], 1e-6)
+        return pixels, np.where(flat & ~np.isnan(pixels), np.nan, millimetres)
 
 
 def _frames(block: Block, pupils: _Pupils) -> Floats:
@@ -142,14 +144,18 @@ def _frames(block: Block, pupils: _Pupils) -> Floats:
 
 def _base_times(cells: Any) -> Floats:
     """(n, 2) times of eye 0 and eye 1, from cells such as ``-12.5-0 -12.499-1``."""
+    import pandas as pd
+
     time = np.full((len(cells), 2), np.nan)
-    words = " 0-2 ".join(cells).replace(",", ".").split()  # an eye 2 marks the end of each row
+    text = " \n".join([*cells, ""]).replace(",", ".").replace("-0 ", " 0 ").replace("-1 ", " 1 ")
     try:
-        stamps = np.array([word[:-2] for word in words], float)
-        eyes = np.frombuffer("".join([word[-1] for word in words]).encode("ascii"), "u1") - 48
-        rows, used = np.cumsum(eyes == 2), eyes != 2
-        time[rows[used], eyes[used]] = stamps[used]
-    except (ValueError, IndexError):
+        parts = pd.read_csv(
+            io.StringIO("t0 eye0 t1 eye1\n" + text), sep=r"\s+", dtype=float, skip_blank_lines=False
+        ).to_numpy()
+        for stamps, eyes in (parts[:, :2].T, parts[:, 2:].T):
+            for eye in (0, 1):
+                np.copyto(time[:, eye], stamps, where=eyes == eye)
+    except ValueError:
         raise StreamgazeError(
             "its base_data column is damaged. Export the recording again from Pupil Player."
         ) from None

@@ -5,7 +5,8 @@ import re
 from streamgaze.devices import Layout
 from streamgaze.devices.geometry import find_screen
 from streamgaze.formats.assembly import Collector, ordered, stack
-from streamgaze.formats.sheet import Sheet, is_number, open_text, parse_number, split
+from streamgaze.formats.cells import is_number, parse_number, split
+from streamgaze.formats.sheet import Columns, Sheet, open_text
 from streamgaze.gaze import CHANNELS, Gaze, Marker, Tracker, mask_impossible
 
 
@@ -22,12 +23,11 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     names = {f"{side}_{a}": [f"{eye} POR {a} [px]"] for side, eye in points.items() for a in "xy"}
     names |= {f"{side}_pupil": [f"{side[0]} {n}" for n in sizes] for side in ("left", "right")}
     collector, messages = Collector(), False
-    # A message's text lies in the columns of the samples, hence lenient.
     kinds = sheet.locate({"type": "Type"})
-    for block in sheet.blocks(sheet.locate({"time": "Time"} | names), kinds, lenient=True):
-        sample = block["type"] == "SMP" if kinds else block["time"] == block["time"]
-        messages |= not sample.all()
-        collector.add(block["time"][sample] / 1e6, stack(block, CHANNELS)[sample])
+    for block in sheet.blocks(Columns(sheet.locate({"time": "Time"} | names), kinds, remarks=True)):
+        if kinds and not (sample := block["type"] == "SMP").all():
+            messages, block = True, {name: values[sample] for name, values in block.items()}
+        collector.add(block["time"] / 1e6, stack(block, CHANNELS))
     gaze = collector.gaze(
         markers=_messages(sheet) if messages else [],
         tracker=Tracker("SMI", head_mounted=glasses, pupil_mm=in_mm, combined=glasses),

@@ -1,7 +1,9 @@
 """Plain tables: a row a sample, with columns known by their names or by ``--columns``."""
 
 import re
+from collections import Counter
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 
@@ -11,7 +13,8 @@ from streamgaze.devices.layout import SECONDS, UNITS
 from streamgaze.devices.mapped import Mapped
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.assembly import Collector, median_step, ordered, stack
-from streamgaze.formats.sheet import NOT_UTF8, Sheet, is_number
+from streamgaze.formats.cells import is_number
+from streamgaze.formats.sheet import NOT_UTF8, Columns, Sheet
 from streamgaze.formats.writing import unescaped
 from streamgaze.gaze import Floats, Gaze, Tracker
 
@@ -76,33 +79,44 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
         {role: place for place, role in enumerate(gaze_roles)},
         layout,
         Tracker("table", pupil_mm=any(u == "mm" for r, u in units.items() if "pupil" in r)),
-        next((unit for role, unit in units.items() if role[-1] == "x" and unit in UNITS), None),
+        _position_unit([sheet.names[numbers[role]] for role in gaze_roles if role[-1] == "x"]),
     )
     collector, labels = Collector(), []
-    for block in sheet.blocks(numbers, texts, strict=True):
+    for block in sheet.blocks(Columns(numbers, texts, strict=True)):
         collector.add(block["time"], mapped.samples(stack(block, gaze_roles)))
-        labels += [_labels(block["label"])] if texts else []
+        labels += [block["label"]] if texts else []
     gaze = collector.gaze(tracker=mapped.tracker, warnings=mapped.warnings())
-    gaze.labels = np.concatenate(labels) if labels else None
+    gaze.labels = _labels(np.concatenate(labels)) if labels else None
     stated = "us" if plain(sheet.names[numbers["time"]]) == "systemtimestamp" else units["time"]
-    _to_seconds(gaze.time, layout.time_unit or stated or "s")
-    return ordered(gaze)
+    unit = layout.time_unit or (stated if stated in SECONDS else "s")
+    gaze.time /= SECONDS[unit]
+    _doubt_unit(ordered(gaze).time, unit)
+    return gaze
+
+
+def _position_unit(names: list[str]) -> str | None:
+    if "displayarea" in plain(names[0]):  # as Tobii's SDK names its fractions of the screen
+        return "fraction"
+    return next((unit for _, unit in map(split_unit, names) if unit in UNITS), None)
 
 
 def _labels(cells: np.ndarray) -> np.ndarray:
-    for label in set(cells):
-        if "\ufffd" in label:
+    """Labels that differ only in letter case or Unicode form take their commonest spelling."""
+    spellings: dict[str, str] = {}
+    for cell, _ in Counter(cells).most_common():
+        if "\ufffd" in cell:
             raise StreamgazeError(NOT_UTF8)
-        if unescaped(label) != label:
-            cells[cells == label] = unescaped(label)
+        label = normalize("NFC", unescaped(cell))
+        label = spellings.setdefault(normalize("NFKC", label).casefold(), label)
+        if label != cell:
+            cells[cells == cell] = label
     return cells
 
 
-def _to_seconds(time: Floats, unit: str) -> None:
-    time /= SECONDS.get(unit, 1)
+def _doubt_unit(time: Floats, unit: str) -> None:
     step = median_step(time)
     if step > _SLOWEST_STEP and len(time) >= 10:
-        step *= SECONDS.get(unit, 1)
+        step *= SECONDS[unit]
         likely = next((name for name in SECONDS if step / SECONDS[name] <= _SLOWEST_STEP), "ns")
         raise StreamgazeError(
             f"its rows are {step:g} {unit} apart, too far for gaze. Give the time column's unit, "

@@ -1,12 +1,12 @@
 """Tobii Pro Lab's data export, with whichever columns were ticked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from streamgaze.devices import Layout
-from streamgaze.devices.channels import listing, plain, split_unit
+from streamgaze.devices.channels import listing, split_unit
 from streamgaze.devices.geometry import find_screen, vector_degrees
 from streamgaze.devices.layout import SECONDS
 from streamgaze.errors import StreamgazeError
@@ -22,6 +22,7 @@ _EYE_POSITIONS = [f"Eye position {side} {axis} mm" for side in _SIDES for axis i
 _PIXELS = [f"Gaze point {side} {axis}" for side in _SIDES for axis in "XY"]
 _POINT = ["Gaze point X", "Gaze point Y"]
 _PUPILS = [f"Pupil diameter {side}" for side in _SIDES]
+_DOWNWARD = [_POINT[1], *_PIXELS[1::2]]
 _DEPTHS = _EYE_POSITIONS[2::3]
 _RESOLUTION = ["Recording resolution width", "Recording resolution height"]
 _VALIDITY = [f"Validity {side}" for side in _SIDES]
@@ -29,7 +30,7 @@ _TEXTS = ["Sensor", "Event", "Event value", "Recording name", "Participant name"
 _SUFFIXES = ("", "us", "μs", "ms", "px", "dacspx", "mm", "dacsmm", "rcsmm", "dacsnorm", "hucsnorm")
 
 
-def _locate(sheet: Sheet, names: list[str]) -> dict[str, int]:
+def _locate(sheet: Sheet, names: Sequence[str]) -> dict[str, int]:
     """Columns by name, with or without the unit that newer versions add to it."""
     in_mm = [end for end in _SUFFIXES if end.endswith("mm")]
     others = [end for end in _SUFFIXES if end not in in_mm]
@@ -44,9 +45,8 @@ def _locate(sheet: Sheet, names: list[str]) -> dict[str, int]:
 
 
 def recognises(sheet: Sheet, layout: Layout) -> bool:
-    return any(name.startswith(tuple(map(plain, _CLOCKS))) for name in sheet.index) and any(
-        name.startswith(("gazepoint", "gazedirection", "pupildiameter")) for name in sheet.index
-    )
+    measures = ("gazepoint", "gazedirection", "pupildiameter")
+    return any(name.startswith(measures) for name in sheet.index) and bool(_locate(sheet, _CLOCKS))
 
 
 def _positions(sheet: Sheet, layout: Layout) -> list[str]:
@@ -62,7 +62,7 @@ def _positions(sheet: Sheet, layout: Layout) -> list[str]:
 
 def read(sheet: Sheet, layout: Layout) -> Gaze:
     positions = _positions(sheet, layout)
-    numbers = _locate(sheet, [*_CLOCKS, *positions, *_PUPILS, *_DEPTHS, *_RESOLUTION])
+    numbers = _locate(sheet, [*_CLOCKS, *positions, *_PUPILS, *_DEPTHS, *_DOWNWARD, *_RESOLUTION])
     rows = _one_recording(sheet.read(numbers, _locate(sheet, _TEXTS)), layout)
     clock = next(name for name in _CLOCKS if name in rows)
     is_sample = _is_sample(rows, len(rows[clock]))
@@ -86,7 +86,7 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     return ordered(gaze)
 
 
-def _event(rows: Block, row: int) -> list[str]:
+def _event(rows: Block, row: np.integer) -> list[str]:
     return [rows[name][row] for name in ("Event", "Event value") if name in rows]
 
 
@@ -124,6 +124,13 @@ def _refined(rows: Block, clock: str) -> Floats:
     return refined if coarse and np.abs(refined - time).max() < 0.05 else time
 
 
+def _opposed(heights: Floats, pixels: Floats) -> bool:
+    """Whether (n, 2) heights fall where pixels, which count downwards, rise."""
+    pairs = np.column_stack([np.fmax.reduce(heights, axis=1), pixels])
+    pairs = pairs[np.isfinite(pairs).all(axis=1)]
+    return len(pairs) > 1 and np.cov(pairs.T)[0, 1] < 0
+
+
 def _fill_positions(gaze: Gaze, rows: Block, names: list[str], layout: Layout) -> None:
     values, samples = stack(rows, names), gaze.samples
     depths = stack(rows, _DEPTHS)
@@ -136,10 +143,13 @@ def _fill_positions(gaze: Gaze, rows: Block, names: list[str], layout: Layout) -
         return
     vectors = values[:, -6:].reshape(-1, 2, 3)
     if names != _DIRECTIONS:
-        vectors = np.pad(values[:, :4].reshape(-1, 2, 2), ((0, 0), (0, 0), (0, 1))) - vectors
+        eyes = np.ma.median(np.ma.masked_invalid(vectors), axis=0).filled(np.nan)
+        vectors = np.pad(values[:, :4].reshape(-1, 2, 2), ((0, 0), (0, 0), (0, 1))) - eyes
     # A screen's axes run right, down and towards the viewer; those of glasses left, up and ahead.
     glasses = bool((vectors[:, :, 2] > 0).sum() > (vectors[:, :, 2] < 0).sum())
     x, y, z = (vectors * ((-1, -1, 1) if glasses else (1, 1, -1))).transpose(2, 0, 1)
+    if _opposed(y, np.fmax.reduce(stack(rows, _DOWNWARD), axis=1)):
+        y = -y  # early versions of Pro Lab count directions upwards
     samples[:, 0::3], samples[:, 1::3] = vector_degrees(x, y, z)
     metres = distance / 100 if distance and not glasses else None
     gaze.tracker = replace(gaze.tracker, head_mounted=glasses, distance=metres)

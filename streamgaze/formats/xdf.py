@@ -7,6 +7,7 @@ gave live. Markers are moved onto that clock.
 import io
 import logging
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -133,16 +134,14 @@ def _read_markers(
         return []
     loaded, stream = _load(file, entry), entry.stream
     time = loaded["time_stamps"]
-    when, offset = np.reshape(entry.offsets or [(0, 0)], (-1, 2)).T
+    when, offset = np.reshape(entry.offsets or [(0.0, 0.0)], (-1, 2)).T
     own = nearest(time, when, offset, np.inf)
-    when, offset = np.reshape(gaze_offsets or [(0, 0)], (-1, 2)).T
+    when, offset = np.reshape(gaze_offsets or [(0.0, 0.0)], (-1, 2)).T
     time = time + (own - nearest(time + own, when + offset, offset, np.inf))
     ours = "streamgaze" in (stream.source_id[:10], stream.name[:10])
     name = f"streamgaze_{stream.name.removeprefix('streamgaze_')}" if ours else stream.name
     rows = (row[:1] if ours else row for row in loaded["time_series"])
-    labels = (" ".join(map(_text, row)).strip() for row in rows)
+    labels = [streams.marker_label(row) for row in rows]
+    if stream.is_trigger_line:
+        labels = ["" if now in ("0", before) else now for before, now in pairwise(["0", *labels])]
     return [Marker(float(at), label, name) for at, label in zip(time, labels) if label]
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:.15g}"

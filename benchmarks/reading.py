@@ -1,0 +1,82 @@
+"""Reading each format, beside the library that would parse the same simulated file alone."""
+
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import msgpack
+import pandas as pd
+import pymovements
+import pyxdf
+
+import streamgaze
+from benchmarks.timing import Row, duration, side_by_side
+from streamgaze.formats import write_table
+from tests.support import recordings as built
+
+RATE = 250
+Peer = tuple[str, Path, str, Callable[[], object]]
+
+
+def _unpack(path: Path) -> object:
+    with path.open("rb") as file:
+        return [msgpack.unpackb(payload) for _, payload in msgpack.Unpacker(file)]
+
+
+def _from_asc(path: Path) -> object:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return pymovements.gaze.from_asc(path)
+
+
+def _files(folder: Path, seconds: int) -> Iterator[Peer]:
+    gaze = streamgaze.simulate(seconds, RATE)
+    gaze.time, gaze.labels = gaze.time + 100, None
+    time, samples = gaze.time, gaze.samples
+
+    def save(name: str, data: str | bytes) -> Path:
+        (folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        return folder / name
+
+    write_table(gaze, table := folder / "table.csv")
+    yield "a plain table", table, "pandas", lambda: pd.read_csv(table)
+    header = built.stream_xml("gaze", built.OWN_CHANNELS)
+    xdf = save("a.xdf", built.xdf_file(built.xdf_stream(1, header, time, samples, 0, rows=125)))
+    yield "XDF", xdf, "pyxdf", lambda: pyxdf.load_xdf(xdf, dejitter_timestamps=False)
+    asc = save("a.asc", built.eyelink_text(time, samples))
+    yield "EyeLink", asc, "pymovements", lambda: _from_asc(asc)
+    smi = save("smi.txt", built.smi_text(time, samples))
+    yield "SMI", smi, "pandas", lambda: pd.read_csv(smi, sep="\t", skiprows=3, low_memory=False)
+    tobii = save("tobii.tsv", built.tobii_text(time, samples))
+    options = {"sep": "\t", "decimal": ",", "low_memory": False}
+    yield "Tobii Pro Lab", tobii, "pandas", lambda: pd.read_csv(tobii, **options)
+    neon = save("gaze.csv", built.neon_text(time, samples))
+    yield "a Neon export", neon, "pandas", lambda: pd.read_csv(neon)
+    datums = built.capture(built.eye_frames(time, samples))
+    native = save("gaze.pldata", built.pldata(datums))
+    yield "a Pupil Core recording", native, "msgpack", lambda: _unpack(native)
+    names = ("gaze_positions.csv", "pupil_positions.csv")
+    export = [save(name, text) for name, text in zip(names, built.player_export(datums))]
+    yield "a Pupil Player export", export[0], "pandas", lambda: [pd.read_csv(p) for p in export]
+
+
+def _row(work: str, ours: float, peer: str, theirs: float) -> Row:
+    ratio = f"{ours / theirs:.2f}x its time"
+    return Row(work, duration(ours), f"{peer}: {duration(theirs)}", ratio, "at most 1.2x")
+
+
+def rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        for seconds in (20, 240):
+            for name, path, peer, job in _files(folder, seconds):
+                ours, theirs = side_by_side(lambda p=path: streamgaze.read(p), job, rounds=3)
+                yield _row(f"Reading {name}, {seconds} s at {RATE} Hz", ours, peer, theirs)
+        command = [sys.executable, "-m", "streamgaze", "check", str(folder / "table.csv")]
+        (taken,) = side_by_side(
+            lambda: subprocess.run(command, check=True, capture_output=True), rounds=3
+        )
+        yield Row("`check FILE`, a table of 240 s", duration(taken), "", duration(taken), "1.5 s")
