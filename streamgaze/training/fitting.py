@@ -21,6 +21,8 @@ from streamgaze.training.mixing import Batch, dropout, mix
 
 FOCAL_GAMMA = 5
 SMALLEST_BATCH = 16
+WARM_UP_STEPS = 50
+"""Weights this young are never kept over later ones: one odd validation person would pick them."""
 _LARGE_NETWORK = 100_000
 
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -74,7 +76,8 @@ def fit(
             learner.learn(train(fitted.epochs) if callable(train) else train, rng)
             loss = learner.loss_on(validation) if validation else 0.0
             fitted.epochs += 1
-            if loss < fitted.validation_loss or not validation:
+            young = learner.steps <= WARM_UP_STEPS
+            if loss < fitted.validation_loss or young or not validation:
                 best = _weights(network)
                 fitted.best_epoch, fitted.validation_loss = fitted.epochs, loss
             on_epoch(fitted)

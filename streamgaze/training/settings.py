@@ -8,6 +8,7 @@ import numpy as np
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import ALGORITHMS, IMAGE_SIZE, Inputs
+from streamgaze.features.course import COURSE_FEATURES
 from streamgaze.gaze import LEFT_PUPIL, LEFT_X, RIGHT_PUPIL, RIGHT_X, is_valid
 from streamgaze.models import Model, Recipe
 from streamgaze.models.recipe import RECORDING_ARCHITECTURES, WINDOW_ARCHITECTURES
@@ -153,6 +154,9 @@ def single_lengths(recipe: Recipe) -> list[Recipe]:
 
 def _window_recipe(study: Study, settings: Settings) -> Recipe:
     inputs = _offered(study)
+    if settings.arch == "slim":
+        course = (n for n in COURSE_FEATURES if inputs.needs_pupil or not n.startswith("pupil"))
+        inputs = replace(inputs, features=(*inputs.features, *course))
     if settings.arch in _ABLATIONS:
         inputs = replace(inputs, algorithms=_ABLATIONS[settings.arch], features=())
     elif settings.arch == "explicit":
