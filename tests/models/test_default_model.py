@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from recipes.default_model import transfer
+from recipes.default_model.render import lose
+from streamgaze import Predictor, emulate, load_model, read, simulate
+from streamgaze.models.model import DEFAULT
+
+
+def chances(time, samples):
+    predictions = Predictor("default", 8, 2).push(time, samples)
+    return np.array([(p.probabilities or {}).get("internal", np.nan) for p in predictions])
+
+
+def test_it_is_small_and_uses_only_what_was_real_in_its_data():
+    model = load_model()
+    inputs = model.recipe.inputs
+    assert DEFAULT.stat().st_size < 3_000_000
+    assert not (inputs.needs_pupil or inputs.needs_both_eyes)
+    assert not any("velocity" in name for name in inputs.features)
+    assert "Madsen" in model.notes["credit"]
+
+
+def test_offset_pupils_and_a_lost_eye_change_nothing():
+    gaze = simulate(60)
+    plain = chances(gaze.time, gaze.samples)
+    moved = gaze.samples * [1, 1, 9, 1, 1, np.nan] + [12, -7, 0, 12, -7, 0]
+    np.testing.assert_allclose(chances(gaze.time, moved), plain, atol=1e-4)
+    gaze.samples[:, :3] = np.nan
+    assert np.abs(chances(gaze.time, gaze.samples) - plain).mean() < 0.03
+
+
+@pytest.mark.parametrize("rate", [30, 120, 1000])
+@pytest.mark.parametrize("state", ["external", "internal"])
+def test_simulated_states_are_told_apart_at_any_rate_with_noise_and_head_movement(state, rate):
+    gaze = simulate(90, rate, state=state)
+    samples = emulate(gaze.time, gaze.samples, "dynamic", seed=0, head_mounted=True)
+    samples += np.random.default_rng(0).normal(0, 0.1, samples.shape)
+    answers = chances(gaze.time, samples)
+    assert np.isfinite(answers).all()
+    assert np.mean((answers > 0.5) == (state == "internal")) > 0.8
+
+
+def test_a_slipping_headset_does_not_read_as_thought():
+    gaze = simulate(300, state="external")
+    answers = chances(gaze.time, lose(gaze.time, gaze.samples, 0.8, np.random.default_rng(0)))
+    assert np.isfinite(answers).mean() > 0.8
+    assert np.mean(answers > 0.5) < 0.05
+
+
+def test_a_wide_scene_is_noticed_as_unfamiliar_and_still_answered():
+    gaze = simulate(40, state="external")
+    for scale in (1, 5):
+        predictor = Predictor()
+        assert all(p.status == "ok" for p in predictor.push(gaze.time, gaze.samples * scale))
+        assert predictor.unfamiliar == (scale == 5)
+
+
+def test_shoppers_in_tracking_glasses_mostly_read_as_external(shared_data):
+    shops = pd.concat(transfer.shops(shared_data / "everyday_head_worn/everyday.tar.xz"))
+    summary = transfer.summary(shops[(shops.people == "held out") & (shops.window == 8)])
+    assert summary["of them answered"] >= 0.7
+    assert summary["of them internal"] <= 0.35
+
+
+def test_real_head_worn_recordings_are_answered(shared_data):
+    gazes = [read(shared_data / "formats" / name) for name in transfer.HEAD_WORN]
+    rows = pd.concat(transfer.predict(gaze.time, gaze.samples, 0.5) for gaze in gazes)
+    assert transfer.summary(rows)["of them answered"] >= 0.8
