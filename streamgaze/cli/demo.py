@@ -23,8 +23,8 @@ def command(analysis: dict[str, Any], **outputs: Any) -> None:
     from streamgaze.simulation import simulate
 
     click.echo(
-        f"Simulated gaze, which changes between external and internal every {_BLOCK} s. The "
-        "markers say which it is.\nWith a tracker: streamgaze monitor pupil://localhost",
+        f"Simulated gaze, external and internal in turns of {_BLOCK} s. The marker says which.\n"
+        "With a tracker: streamgaze monitor pupil://localhost",
         err=True,
     )
     gaze = simulate(20 * _BLOCK, block=_BLOCK)

@@ -181,11 +181,11 @@ def _view(monitor: Monitor, *, stdout_taken: bool) -> View | None:
         view.takes_keys = True
         if hasattr(signal, "SIGTTIN"):  # or reading would halt a job in the background
             signal.signal(signal.SIGTTIN, signal.SIG_IGN)
-        threading.Thread(target=_read_keys, args=(monitor,), daemon=True).start()
+        threading.Thread(target=_read_keys, args=(monitor, view), daemon=True).start()
     return view
 
 
-def _read_keys(monitor: Monitor) -> None:
+def _read_keys(monitor: Monitor, view: View) -> None:
     """``b``, or ``b 2`` for the second source, and Enter starts a baseline."""
     keys = {f"b{number}": url for number, url in enumerate(monitor.sources, 1)}
     if len(keys) == 1:
@@ -193,6 +193,7 @@ def _read_keys(monitor: Monitor) -> None:
     with contextlib.suppress(OSError):
         # Not sys.stdin, whose lock a waiting thread would hold while Python shuts down.
         while line := os.read(0, 1024):
+            view.line_typed()
             if url := keys.get("".join(line.decode(errors="replace").lower().split())):
                 try:
                     monitor.start_baseline(url)

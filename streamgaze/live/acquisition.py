@@ -148,12 +148,15 @@ class Acquisition:
                 self._wake.wait(_TICK)
                 self._wake.clear()
                 self._turn()
+                self._check_failure()
             self._turn()
             self._wind_down()
             self._close_sources()
             self._turn()
             while any(feed.waiting for feed in self._feeds.values()):
                 self._turn()
+            for feed in self._feeds.values():
+                feed.warn()
         except Exception as error:
             self._failure = error
             self._stopping.set()
@@ -164,6 +167,7 @@ class Acquisition:
             if feed.source and not feed.announced:
                 feed.announced = True
                 log.info("%s: %s", feed.url, feed.source.description)
+                feed.warn()
                 self._send("connected", feed.source)
             if feed.announced and (chunks := feed.take()):
                 taken[feed] = chunks
@@ -187,6 +191,13 @@ class Acquisition:
         if problem := feed.problem:
             feed.silent = True
             self._note(feed, f"silent. {problem}")
+
+    def _check_failure(self) -> None:
+        """Stop when no source can ever give gaze again."""
+        if all(feed.source and feed.source.failure for feed in self._feeds.values()):
+            problems = (str(feed.problem) for feed in self._feeds.values())
+            self._failure = StreamgazeError("\n".join(problems))
+            self._stopping.set()
 
     def _process(self, taken: dict[Feed, list[Chunk]]) -> None:
         """Where a subclass works on each turn's chunks."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import deque
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from streamgaze.gaze import Marker
     from streamgaze.models import Prediction
     from streamgaze.sources import Chunk, Source
+
+log = logging.getLogger(__name__)
 
 _RATE_OVER = 2.0
 """Seconds over which the rate is measured."""
@@ -56,6 +59,7 @@ class Feed:
         self.samples = 0
         self.waiting: deque[Chunk] = deque()
         self._marker: Marker | None = None
+        self._warned: set[str] = set()
         self._offset = 0.0
         self._last: float | None = None
         self._arrived = perf_counter()
@@ -82,6 +86,13 @@ class Feed:
     def problem(self) -> str | None:
         """Why no gaze is arriving, or None while it is."""
         return self.source.problem if self.source else str(self.error or "Connecting.")
+
+    def warn(self) -> None:
+        """Log what the decoder has assumed or dropped, unless that was said before."""
+        for warning in self.source.warnings() if self.source else ():
+            if warning not in self._warned:
+                self._warned.add(warning)
+                log.warning("%s: %s", self.url, warning)
 
     def status(self) -> Status:
         source = self.source

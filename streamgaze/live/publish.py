@@ -11,7 +11,7 @@ import pylsl
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.live.outputs import Output
-from streamgaze.live.streams import Attention, gaze_info
+from streamgaze.live.streams import Attention, gaze_info, open_outlet
 
 if TYPE_CHECKING:
     from streamgaze.live.loop import Monitor
@@ -25,23 +25,15 @@ _LINGER = 0.3
 """Seconds for which outlets outlive their last sample, since closing one drops what is unsent."""
 
 
-def _open(info: pylsl.StreamInfo) -> pylsl.StreamOutlet:
-    try:
-        return pylsl.StreamOutlet(info)
-    except RuntimeError:
-        raise StreamgazeError(
-            f"Cannot open the LSL outlet {info.name()}. Close other LSL programs, or raise "
-            "PortRange in lsl_api.cfg and the limit on open files."
-        ) from None
-
-
 class _Outlets:
     def __init__(self, name: str, attention: Attention) -> None:
         self.name, self.attention = name, attention
         self.id = f"streamgaze:{socket.gethostname()}:{name}:"
         self.offset = 0.0
-        self.predictions = _open(attention.prediction_info(f"{name}_attention", f"{self.id}p"))
-        self.changes = _open(attention.change_info(f"{name}_markers", f"{self.id}m"))
+        self.predictions = open_outlet(
+            attention.prediction_info(f"{name}_attention", f"{self.id}p")
+        )
+        self.changes = open_outlet(attention.change_info(f"{name}_markers", f"{self.id}m"))
         self.gaze: pylsl.StreamOutlet | None = None
 
 
@@ -67,7 +59,7 @@ class LslPublisher(Output):
     def connected(self, source: Source) -> None:
         if self._with_gaze:  # not sooner: its units come from the tracker
             own = self._outlets[source.url]
-            own.gaze = _open(gaze_info(f"{own.name}_gaze", own.id, source.tracker))
+            own.gaze = open_outlet(gaze_info(f"{own.name}_gaze", own.id, source.tracker))
 
     def gaze(self, source: str, chunk: Chunk) -> None:
         own = self._outlets[source]

@@ -10,6 +10,7 @@ import pylsl
 
 from streamgaze import __version__
 from streamgaze.devices.streams import describe_gaze
+from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import CHANNELS, Tracker
 
 if TYPE_CHECKING:
@@ -48,6 +49,16 @@ def _append(element: pylsl.XMLElement, desc: Mapping[str, Any]) -> None:
 def gaze_info(name: str, source_id: str, tracker: Tracker, **more: Any) -> pylsl.StreamInfo:
     desc = {**describe_gaze(tracker), **more}
     return stream_info(name, "Gaze", len(CHANNELS), "double64", source_id, desc)
+
+
+def open_outlet(info: pylsl.StreamInfo, **options: int) -> pylsl.StreamOutlet:
+    try:
+        return pylsl.StreamOutlet(info, **options)
+    except RuntimeError:
+        raise StreamgazeError(
+            f"Cannot open the LSL outlet {info.name()}. Close other LSL programs, or raise "
+            "PortRange in lsl_api.cfg and the limit on open files."
+        ) from None
 
 
 class Attention:

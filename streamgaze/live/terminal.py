@@ -9,6 +9,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
 from rich.console import Console, Group
+from rich.control import Control
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from streamgaze.models import Prediction
 
 _STYLES = {"external": "bold cyan", "internal": "bold magenta", "unknown": "yellow"}
-_BAR = 8
+_BAR = 7
 
 
 class View:
@@ -39,7 +40,7 @@ class View:
     ) -> None:
         self.reader_left = False
         self.takes_keys = False
-        self._width = 80
+        self._console = Console(file=file)
         self._live, self._file, self._windows, self._classes = live, file, windows, classes
         self._started = monotonic()
         self._closing = threading.Event()
@@ -54,18 +55,24 @@ class View:
         if self._thread.is_alive():
             self._thread.join()
 
+    def line_typed(self) -> None:
+        """The echo of Enter moved the cursor down from where the table is redrawn."""
+        self._console.control(Control.move(y=-1))
+
     def table(self) -> Group:
         snapshot = self._live.status()
         table = Table(box=None, pad_edge=False, header_style="dim")
-        table.add_column("source", no_wrap=True, max_width=max(12, self._width - 66))
+        table.add_column("source", overflow="fold")
         if self._windows:
             table.add_column("state", min_width=8, no_wrap=True)
         for window in self._windows:
-            table.add_column(printable(f"{self._classes[-1]}, {window:g} s"), min_width=_BAR + 5)
+            table.add_column(printable(f"{self._classes[-1]} {window:g} s"), no_wrap=True)
         for heading in ("valid", "rate", "latency") if self._windows else ("samples", "rate"):
             table.add_column(heading, justify="right", no_wrap=True)
-        for status in snapshot:
-            table.add_row(*self._row(status))
+        for number, status in enumerate(snapshot, 1):
+            name = status.source.removeprefix("lsl://") or status.source
+            name = f"{number} {name}" if len(snapshot) > 1 else name
+            table.add_row(Text(printable(name)), *self._row(status))
         return Group(table, *self._notices(snapshot), self._footer(snapshot[0]))
 
     def line(self, status: Status) -> str:
@@ -89,10 +96,9 @@ class View:
             self.reader_left = True
 
     def _redraw(self) -> None:
-        console = Console(file=self._file)
         logs_here = sys.stderr.isatty()
         with Live(
-            console=console,
+            console=self._console,
             auto_refresh=False,
             transient=True,
             redirect_stdout=False,
@@ -100,17 +106,14 @@ class View:
         ) as screen:
             # A long table costs more to draw, and is drawn less often.
             while not self._closing.wait(max(0.25, 0.05 * len(self._live.sources))):
-                self._width = console.width
                 screen.update(self.table(), refresh=True)
 
     def _row(self, status: Status) -> list[Text]:
-        name, rate = Text(printable(status.source)), Text(_rate(status))
+        rate = Text(_rate(status))
         if not self._windows:
-            return [name, Text(f"{status.samples:,}"), rate]
-        newest = status.predictions.get(self._windows[0])
-        timed = newest if newest and newest.latency_ms is not None else None
+            return [Text(f"{status.samples:,}"), rate]
+        timed = next(_from_windows(status), None)
         return [
-            name,
             Text(printable(status.state), _STYLES.get(status.state, "bold")),
             *(self._bar(status.predictions.get(window)) for window in self._windows),
             Text(f"{timed.quality:.0%}" if timed else ""),
@@ -171,5 +174,9 @@ def _rate(status: Status) -> str:
 def _trouble(status: Status) -> str | None:
     if status.problem:
         return f"silent for {status.silent_for:.0f} s. {status.problem}"
-    timed = (p for p in status.predictions.values() if p.latency_ms is not None)
-    return next((p.reason for p in timed if p.reason), None)
+    return next((p.reason for p in _from_windows(status) if p.reason), None)
+
+
+def _from_windows(status: Status) -> Iterator[Prediction]:
+    """Shortest window first, and without those that only tell of silence."""
+    return (p for _, p in sorted(status.predictions.items()) if p.latency_ms is not None)
