@@ -11,6 +11,7 @@ NOTHING_FOUND = (
     "the firewall, and connect by address (pupil://HOST, neon://HOST, or for LSL the tracker's "
     "address under KnownPeers in lsl_api.cfg)."
 )
+_RESERVED = '%?"$`!\\'
 _DEFAULTS = {"pupil": ("127.0.0.1", 50020), "neon": ("neon.local", 8080)}
 
 
@@ -34,7 +35,8 @@ class Selector(NamedTuple):
 
     @property
     def url(self) -> str:
-        name = self.name.replace("%", "%25").replace("?", "%3F").replace('"', "%22")
+        """Safe to print, and to paste between double quotes."""
+        name = "".join(quote(c) if c in _RESERVED or not c.isprintable() else c for c in self.name)
         pairs = zip(self._fields[1:], self[1:])
         query = "&".join(f"{key}={quote(value, safe='@/:')}" for key, value in pairs if value)
         return f"lsl://{name}{'?' if query else ''}{query}"

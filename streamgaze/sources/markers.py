@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import pylsl
 
-from streamgaze.devices.streams import Stream
+from streamgaze.devices.streams import Stream, marker_label
 from streamgaze.gaze import Marker
 from streamgaze.sources import inlets
 from streamgaze.sources.address import Selector, select
@@ -72,8 +72,8 @@ class Listener:
         text = f"no marker stream {selector.name!r} is open; it will be read when it is"
         if hosts:
             text = (
-                f"marker stream {selector.name!r} is on several hosts ({', '.join(hosts)}). "
-                f'Choose one, as in --markers "{selector.name}?host={hosts[0]}"'
+                f"marker stream {selector.name!r} is on several hosts, {hosts}. Choose one, as in "
+                f'--markers "{selector._replace(host=hosts[0]).url}"'
             )
         if text not in self._said:
             self._said.add(text)
@@ -161,8 +161,7 @@ class _Hub:
 
     def _relay(self, offer: Offer, inlet: pylsl.StreamInlet) -> None:
         stream, remote = offer.stream, offer.stream.host != socket.gethostname()
-        trigger_line, level = stream.format != "string" and stream.rate > 0, "0"
-        offset = inlets.correction(inlet, 0.0, 0.0)
+        level, offset = "0", inlets.correction(inlet, 0.0, 0.0)
         while any(offer.uid in listener.streams for listener in list(self.listeners)):
             values, stamp = inlet.pull_sample(0.25)
             if values is None:
@@ -170,18 +169,14 @@ class _Hub:
                 if remote and time.monotonic() - self._seen[offer.uid] > _UNSEEN:
                     return
                 continue
-            label, before = " ".join(map(_text, values)), level
+            label, before = marker_label(values), level
             level = label
-            if trigger_line and label in ("0", before):
+            if stream.is_trigger_line and label in ("0", before):
                 continue
             offset = inlets.correction(inlet, inlets.PATIENCE, offset)
             for listener in list(self.listeners):
                 if (own := listener.streams.get(offer.uid)) is not None:
                     listener.take(Marker(stamp, label, stream.name), None if own else offset)
-
-
-def _text(value: bytes | float) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else f"{value:.15g}"
 
 
 _hub = _Hub()

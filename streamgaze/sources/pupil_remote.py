@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from socket import gethostbyname
 from typing import Any
 
 import msgpack
@@ -30,19 +31,20 @@ class Remote:
     """A request socket that any thread may use, and that a missing reply does not jam."""
 
     def __init__(self, address: Endpoint) -> None:
-        self.address = address
+        self._address = self._resolved = address
         self._socket: zmq.Socket | None = None
         self._lock = threading.RLock()
 
     def ask(self, *frames: bytes) -> str | None:
         """The reply, or None if none comes."""
         with self._lock:
-            self._socket = self._socket or connect(zmq.REQ, self.address)
             try:
+                self._socket = self._socket or self._open()
                 self._socket.send_multipart(frames, zmq.NOBLOCK)
                 if self._socket.poll(int(TIMEOUT * 1000)):
-                    return self._socket.recv_multipart()[0][:100].decode(errors="replace")
-            except zmq.Again:  # the port speaks another protocol
+                    reply = self._socket.recv_multipart()[0][:100].decode(errors="replace")
+                    return reply if reply.isprintable() else ""
+            except (OSError, UnicodeError, zmq.Again):  # no such host, or another protocol
                 time.sleep(TIMEOUT)
             self.close()
             return None
@@ -51,7 +53,7 @@ class Remote:
         """Where to subscribe, which changes each time Capture starts."""
         reply = self.ask(b"SUB_PORT") or ""
         valid = reply.isdecimal() and 0 < int(reply) < 2**16
-        return Endpoint(self.address.host, int(reply)) if valid else None
+        return Endpoint(self._resolved.host, int(reply)) if valid else None
 
     def publish(self, message: dict[str, Any]) -> bool:
         return self.ask(message["topic"].encode(), msgpack.packb(message)) is not None
@@ -61,6 +63,11 @@ class Remote:
             if self._socket is not None:
                 self._socket.close()
             self._socket = None
+
+    def _open(self) -> zmq.Socket:
+        # ZeroMQ would look the name up on the one thread that carries every source's gaze.
+        self._resolved = self._address._replace(host=gethostbyname(self._address.host))
+        return connect(zmq.REQ, self._resolved)
 
 
 class Annotator:

@@ -43,6 +43,7 @@ def test_bad_addresses_name_the_remedy(url, advice):
 @given(st.builds(Selector, st.text(), st.text(), st.text(), st.text()))
 def test_a_printed_address_selects_the_same_stream(selector):
     assert parse(selector.url) == ("lsl", selector)
+    assert selector.url.isprintable() and not set(selector.url) & set('"$`')
 
 
 @given(st.sampled_from(["pupil://", "neon://", "lsl://", ""]), st.text())

@@ -207,11 +207,24 @@ def test_other_machines_markers_are_read_only_by_name(network, outlet):
         assert not foreign.have_consumers() and not ours.have_consumers()
 
 
+def test_a_neon_brings_the_events_of_its_own_phone(network):
+    network.update(id="localhost", events="localhost")
+    phone, channels = unique("phone"), [{"label": "x"}, {"label": "y"}]
+    own, other = (marker_outlet(f"{name}_Neon Events", "events") for name in (phone, "other"))
+    neon = Outlet(f"{phone}_Neon Gaze", row=[816, 600], channels=channels)
+    with neon, open_source(neon.url) as source:
+        got = Reader(source).more()
+        own.push_sample(["recording.begin"], 12.5)
+        assert until(lambda: got.markers)[0][:2] == (12.5, "recording.begin")
+        assert not other.have_consumers()
+    assert got.samples[-1, :2] == pytest.approx([0, 0], abs=0.5)
+
+
 def test_a_marker_name_on_two_hosts_is_not_guessed(network, outlet, caplog):
     network.update(a="stimulus-pc", b="other-lab")
     twins = marker_outlet("cues", "a"), marker_outlet("cues", "b")
     with open_source(outlet.url, markers=["cues", "absent"]) as source:
         source.drain()
         assert not any(twin.have_consumers() for twin in twins)
-    assert "several hosts (other-lab, stimulus-pc)" in caplog.text
+    assert "several hosts, ['other-lab', 'stimulus-pc']" in caplog.text
     assert "no marker stream 'absent'" in caplog.text

@@ -7,7 +7,7 @@ import pytest
 from support.trackers import Capture, Reader, datum, free_port, marker_outlet, until
 
 from streamgaze import StreamgazeError
-from streamgaze.sources import base, open_source, reachable
+from streamgaze.sources import base, open_source, pupil_remote, reachable
 
 ROW = [5, 0, 4, 10, 0, 3]
 
@@ -41,6 +41,23 @@ def test_nothing_listening_names_the_address():
     port = free_port()
     with pytest.raises(StreamgazeError, match=rf"127.0.0.1:{port}.*firewall"):
         open_source(f"pupil://127.0.0.1:{port}", wait=0)
+
+
+def test_an_unknown_host_is_named(monkeypatch):
+    def unknown(host):
+        raise OSError("no such host")
+
+    monkeypatch.setattr(pupil_remote, "gethostbyname", unknown)
+    with pytest.raises(StreamgazeError, match=r"booth-9:50020.*IP address"):
+        open_source("pupil://booth-9", wait=0)
+
+
+def test_gaze_goes_on_after_a_message_past_the_limit(capture, got):
+    capture.outbox.append([b"gaze.3d.01.", bytes(pupil_remote.MAX_MESSAGE + 1)])
+    until(lambda: not capture.outbox)
+    since = capture.clock()
+    until(lambda: got.time[-1] > since)
+    assert np.abs(got.samples - ROW).max() < 1e-6
 
 
 def test_no_calibration_is_said_and_gaze_is_read_once_it_comes():

@@ -7,7 +7,7 @@ import pylsl
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Floats, Gaze, Marker
 from streamgaze.live.replay.player import Replay
-from streamgaze.live.streams import gaze_info, stream_info
+from streamgaze.live.streams import gaze_info, open_outlet, stream_info
 from streamgaze.sources.address import Selector
 from streamgaze.sources.markers import COMPANION
 
@@ -37,9 +37,9 @@ class _LslReplay(Replay):
             desc = {"channels": {"channel": {"label": "marker", "type": "Marker"}}}
             own = source_id + COMPANION
             info = stream_info(f"{name}_events", "Markers", 1, "string", own, desc)
-            self._events = pylsl.StreamOutlet(info)
+            self._events = open_outlet(info)
         info = gaze_info(name, source_id, gaze.tracker)
-        self._outlet = pylsl.StreamOutlet(info, max_buffered=_BUFFERED)
+        self._outlet = open_outlet(info, max_buffered=_BUFFERED)
 
     def _subscribed(self) -> bool:
         found = self._outlet.wait_for_consumers(0.1)
