@@ -1,6 +1,5 @@
 import json
 import logging
-import re
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,6 +9,7 @@ import click
 from streamgaze.cli.labelling import labelling_options
 from streamgaze.cli.paths import expand
 from streamgaze.cli.reading import layout_options
+from streamgaze.text import printable
 
 if TYPE_CHECKING:
     from streamgaze.devices import Layout
@@ -56,8 +56,7 @@ def command(
     else:
         results = [_file(path, model, layout, labelling) for path in expand([target])]
     for result in results:
-        # Names in the lines come from the network and from files: they must not steer a terminal.
-        text = "\n".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in result.lines)
+        text = "\n".join(map(printable, result.lines))
         click.echo(json.dumps(result.fields) if as_json else text)
     if not all(result.usable for result in results):
         raise click.exceptions.Exit(1)

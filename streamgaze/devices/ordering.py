@@ -55,7 +55,7 @@ class Ordering:
             parts.append(
                 self._sort(time[taken], values[taken], horizon[taken], newest[: count + 1])
             )
-            start, block = start + count, block * 16
+            start, block = start + count, min(block * 16, 2**18)
             if count < len(ahead):
                 parts.append(self.flush())
                 self._newest = self._released = -np.inf

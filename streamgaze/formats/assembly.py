@@ -54,6 +54,7 @@ def ordered(gaze: Gaze) -> Gaze:
             "with all their digits."
         )
     kept = rows[:, 0].astype(np.intp)
+    del rows
     for column in gaze.samples.T:
         column[: len(kept)] = column[kept]
     gaze.samples = gaze.samples[: len(kept)]

@@ -142,6 +142,8 @@ def _read_folder(folder: Path, layout: Layout) -> Gaze:
     gaze = folder / "gaze.pldata"
     if gaze.is_file() and gaze.stat().st_size:
         return _read_file(gaze, layout)
+    if (folder / "pupil_data").is_file() and not gaze.is_file():
+        raise StreamgazeError("is from Capture 1.7 or older. Open it once in Pupil Player first.")
     core = any(folder.glob("*.pldata")) or (folder / "info.player.json").is_file()
     patterns = ["gaze_positions.csv", "gaze.csv"]
     if core:

@@ -87,6 +87,7 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
         labels += [block["label"]] if texts else []
     gaze = collector.gaze(tracker=mapped.tracker, warnings=mapped.warnings())
     gaze.labels = _labels(np.concatenate(labels)) if labels else None
+    labels.clear()
     stated = "us" if plain(sheet.names[numbers["time"]]) == "systemtimestamp" else units["time"]
     unit = layout.time_unit or (stated if stated in SECONDS else "s")
     gaze.time /= SECONDS[unit]
