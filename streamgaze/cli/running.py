@@ -89,14 +89,17 @@ def _signals() -> Iterator[list[threading.Timer]]:
                 under_nohup = number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
                 if not under_nohup:
                     restore.callback(signal.signal, number, signal.signal(number, end))
-        restore.callback(lambda: [timer.cancel() for timer in timers])
-        yield timers
+        try:
+            yield timers
+        finally:
+            for timer in timers:
+                timer.cancel()
 
 
 @contextlib.contextmanager
 def _background_logging(view: View | None) -> Iterator[None]:
     from streamgaze.live.outputs import Worker
-    from streamgaze.live.streams import printable
+    from streamgaze.text import printable
 
     def show(text: str) -> None:
         with contextlib.suppress(OSError):

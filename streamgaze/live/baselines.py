@@ -29,7 +29,7 @@ def apply(predictor: Predictor, baseline: BaselineSpec, layout: Layout) -> None:
         stored.check(predictor.model, predictor.windows, predictor.participant)
         predictor.baseline = stored
     elif baseline is not None:
-        gaze = formats.read_with(baseline, layout)
+        gaze = formats.read_with(Path(baseline), layout)
         predictor.take_baseline(gaze.time, gaze.samples)
 
 

@@ -66,9 +66,15 @@ class Monitor(Acquisition):
             )
         self._lanes: dict[Feed, Lane] = {}
         for url, feed in self._feeds.items():
-            who = {"source": url, "participant": self.participants.get(url)}
+            wearer = self.participants.get(url)
             predictor = Predictor(
-                self.model, windows, step, device, smoothing=self.smoothing, **who
+                self.model,
+                windows,
+                step,
+                device,
+                source=url,
+                smoothing=self.smoothing,
+                participant=wearer,
             )
             baselines.apply(predictor, baseline, layout or Layout())
             self.windows = windows = predictor.windows

@@ -19,8 +19,8 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats import xdf_writer as xdf
 from streamgaze.gaze import Marker
 from streamgaze.live.outputs import Output
-from streamgaze.live.streams import printable
 from streamgaze.live.track import Track
+from streamgaze.text import printable
 
 if TYPE_CHECKING:
     from streamgaze.live.triggers import Change

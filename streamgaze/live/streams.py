@@ -12,17 +12,13 @@ from streamgaze import __version__
 from streamgaze.devices.streams import describe_gaze
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import CHANNELS, Tracker
+from streamgaze.text import printable
 
 if TYPE_CHECKING:
     from streamgaze.live.triggers import Change
     from streamgaze.models import Prediction
 
 _SENT = {"label": "sent", "type": "Time", "unit": "seconds", "meaning": "LSL clock when sent"}
-
-
-def printable(text: str) -> str:
-    """Text from outside, without the control characters that break XML or steer a terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def stream_info(

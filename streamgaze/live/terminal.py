@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamgaze.live.feed import Status
-from streamgaze.live.streams import printable
+from streamgaze.text import printable
 
 if TYPE_CHECKING:
     from streamgaze.live.acquisition import Acquisition
