@@ -153,7 +153,10 @@ class Streamgaze(Plugin):
             return self.status["problem"] or self.prediction["reason"]
         if self.status["unfamiliar"] and not self.status["baseline"]:
             return "This gaze is unlike the training data. Take a baseline."
-        return None if self.prediction else "Waiting for a full window..."
+        if not self.prediction:
+            return "Waiting for a full window..."
+        owner = self.status["participant"]
+        return owner and "This is the personal model of {}, and for nobody else.".format(owner)
 
     def status_text(self):
         if not self.settings["enabled"]:

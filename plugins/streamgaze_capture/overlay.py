@@ -1,11 +1,14 @@
 """State, probability and signal quality, drawn over the world view."""
 
+import textwrap
+
 from pyglui.cygl.utils import RGBA, draw_rounded_rect, pop_ortho, push_ortho
 from pyglui.pyfontstash import fontstash
 from pyglui.ui import get_opensans_font_path
 
 CANVAS = 1280  # units across the view, whatever the camera's resolution
-LEFT, WIDTH, HEIGHT, MARGIN, PADDING = 140, 560, 136, 20, 18
+LEFT, WIDTH, HEIGHT, MARGIN, PADDING = 140, 560, 104, 20, 18
+LINE_HEIGHT, LINE_LETTERS, MAX_LINES = 24, 58, 4
 COLOURS = {
     "external": (0.30, 0.72, 1.0, 1.0),
     "internal": (1.0, 0.66, 0.20, 1.0),
@@ -23,25 +26,27 @@ class Overlay:
         height = CANVAS * frame_size[1] // frame_size[0]
         push_ortho(CANVAS, height)
         try:
-            self._card(height - HEIGHT - MARGIN, state, prediction, notice)
+            self._card(height - MARGIN, state, prediction, notice)
         finally:
             pop_ortho()
 
-    def _card(self, top, state, prediction, notice):
+    def _card(self, bottom, state, prediction, notice):
+        lines = textwrap.wrap(notice or "", LINE_LETTERS, max_lines=MAX_LINES)
+        top = bottom - HEIGHT - LINE_HEIGHT * len(lines)
         left, right = LEFT + PADDING, LEFT + WIDTH - PADDING
-        _box(LEFT, top, WIDTH, HEIGHT, (0.04, 0.05, 0.08, 0.85))
+        _box(LEFT, top, WIDTH, bottom - top, (0.04, 0.05, 0.08, 1.0))
         self._text(left, top + 66, state.upper(), 56, COLOURS.get(state, WHITE))
-        _box(left, top + 72, right - left, 14, (1.0, 1.0, 1.0, 0.2))
-        internal = (prediction.get("probabilities") or {}).get("internal")
-        if internal is not None:
-            colour = COLOURS["internal" if internal >= 0.5 else "external"]
-            _box(left, top + 72, max(14, (right - left) * internal), 14, colour)
-            self._text(right, top + 36, "P(internal) {:.2f}".format(internal), 26, align="right")
+        _box(left, top + 72, right - left, 14, (0.25, 0.27, 0.32, 1.0))
+        if prediction.get("probabilities"):
+            name, chance = list(prediction["probabilities"].items())[-1]
+            colour = COLOURS.get(prediction["label"], WHITE)
+            _box(left, top + 72, max(14, (right - left) * chance), 14, colour)
+            self._text(right, top + 36, "P({}) {:.2f}".format(name, chance), 26, align="right")
         if prediction:
             signal = "signal {:.0%}".format(prediction["quality"])
             self._text(right, top + 62, signal, 26, align="right")
-        if notice:
-            self._text(left, top + 124, notice, 22)
+        for number, line in enumerate(lines, 1):
+            self._text(left, top + 96 + LINE_HEIGHT * number, line, 22)
 
     def _text(self, x, y, text, size, colour=WHITE, align="left"):
         self._font.set_size(size)

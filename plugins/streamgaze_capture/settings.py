@@ -21,7 +21,7 @@ def restore(saved):
     """The defaults, overlaid with those saved values that are still of the right kind."""
     settings = dict(DEFAULTS)
     for name, default in DEFAULTS.items():
-        kinds = (int, float) if default is None else type(default)
+        kinds = str if isinstance(default, str) else (int, float)  # a switch saves 0 or 1
         if isinstance(saved.get(name), kinds):
             settings[name] = saved[name]
     return settings

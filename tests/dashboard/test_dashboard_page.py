@@ -1,13 +1,13 @@
 import re
 
+import pylsl
 from playwright.sync_api import expect
 from support.browser import browser_page, painted
 from support.live import Sender, until
 
-from streamgaze import Marker, Monitor, simulate
+from streamgaze import Monitor, simulate
 from streamgaze.live.dashboard import Dashboard
 from streamgaze.live.recorder import Recorder
-from streamgaze.sources import Chunk
 
 HTML = "<img src=x onerror=document.body.remove()><b>P1</b>"
 ANSWERED = re.compile("^(external|internal)$")
@@ -28,7 +28,7 @@ def test_two_sources_one_dropping_out_and_then_the_server(tmp_path):
             one, two = page.locator(".card").first, page.locator(".card").last
             for card in (one, two):
                 expect(card.locator(".state")).to_have_text(ANSWERED)
-            expect(one.locator(".detail")).to_have_text(re.compile(r"^\d+% internal$"))
+            expect(one.locator(".detail")).to_have_text(re.compile(r"^last 8 s: \d+% internal$"))
             expect(one.locator(".quality dd")).to_have_text(re.compile(r"^(\d\d|100)%$"))
             expect(one.locator(".rate dd")).to_have_text("60 Hz")
             expect(one.locator(".latency dd")).to_contain_text("ms")
@@ -40,8 +40,10 @@ def test_two_sources_one_dropping_out_and_then_the_server(tmp_path):
             ):
                 until(lambda f=figure, c=colour: painted(page, f"{f} canvas", c) > 30)
 
-            nothing = gaze.time[:0], gaze.samples[:0]
-            dashboard.gaze(first.url, Chunk(*nothing, [Marker(first.origin + 9, HTML)]))
+            events = pylsl.StreamOutlet(pylsl.StreamInfo("task", "Markers", 1, 0, "string", "task"))
+            until(events.have_consumers)
+            events.push_sample([HTML], first.origin + gaze.time[first.sent])
+            expect(one.locator(".marker dd")).to_have_text(HTML)
             expect(one.locator("h2")).to_have_text(f"lsl://{HTML}")
             assert page.locator("main img, h2 b").count() == 0
 
@@ -54,6 +56,7 @@ def test_two_sources_one_dropping_out_and_then_the_server(tmp_path):
             first.pause()
             expect(one.locator(".state")).to_have_text("no signal")
             expect(one.locator(".quality dd")).to_have_text("0%")
+            expect(one.locator(".advice")).to_contain_text("<b>P1</b>")
             expect(two.locator(".state")).to_have_text(ANSWERED)
             first.play(3)
             expect(one.locator(".state")).to_have_text(ANSWERED)

@@ -121,11 +121,13 @@ def test_settings_persist_and_outdated_ones_do_no_harm(folder):
     with Host(folder, 1, enabled=False, dwell="long", model=None, retired=1) as host:
         host.widget("Threshold").set(0.7)
         host.widget("Window").set(5.0)
+        host.widget("Show on the world view").set(0)
         saved = host.plugin.get_init_dict()
     assert (saved["dwell"], saved["model"]) == (None, "default")
     with Host(folder, 1, **saved) as host:
         host.frame()
         assert (host.widget("Threshold").get(), host.widget("Window").get()) == (0.7, 5)
+        assert not host.widget("Show on the world view").get()
         host.widget("Use the defaults").click()
         assert host.plugin.get_init_dict()["threshold"] is None
 

@@ -11,7 +11,7 @@ from streamgaze.cli import cli
 MODULES = sorted((Path(__file__).parents[2] / "plugins").rglob("*.py"))
 IN_THE_BUNDLE = {"plugin", "pyglui", "zmq"} | {
     *("collections", "contextlib", "ctypes", "functools", "json", "logging", "os", "queue"),
-    *("subprocess", "sys", "threading", "time", "traceback"),
+    *("subprocess", "sys", "textwrap", "threading", "time", "traceback"),
 }
 
 

@@ -98,6 +98,7 @@ class Link(Output):
             "baseline": status.baseline,
             "baseline_remaining": status.baseline_remaining,
             "unfamiliar": status.unfamiliar,
+            "participant": monitor.model.participant,
             "dashboard": self._dashboard,
             "windows": monitor.windows,
             "trigger_window": monitor.trigger.window,

@@ -41,7 +41,7 @@ class Dashboard(Output):
         self._adding = threading.Lock()
         self._tracks = {source: Track(self._serials) for source in monitor.sources}
         self._pupil_mm: dict[str, bool] = {}
-        self._positive = monitor.model.recipe.classes[-1]
+        self._classes = monitor.model.recipe.classes
         routes = [
             web.get("/news", self._news),
             web.get("/images", self._images),
@@ -59,7 +59,7 @@ class Dashboard(Output):
 
     def prediction(self, prediction: Prediction) -> None:
         odds = prediction.probabilities
-        row = (prediction.time, odds and round(odds[self._positive], 3), prediction.window)
+        row = (prediction.time, odds and round(odds[self._classes[-1]], 3), prediction.window)
         with self._adding:
             self._tracks[prediction.source].add("predictions", *row)
 
@@ -82,7 +82,7 @@ class Dashboard(Output):
             "window": monitor.trigger.window,
             "threshold": monitor.smoothing.threshold,
             "step": monitor.step,
-            "positive": self._positive,
+            "classes": self._classes,
         }
         sources = [
             self._describe(status) | self._tracks[status.source].news(int(after), cursor)

@@ -1,7 +1,7 @@
 for (const card of document.querySelectorAll(".card")) {
-  const { duration, track, settings, pupil_mm: mm } = JSON.parse(card.querySelector("script").text);
+  const { track, settings, pupil_mm: mm } = JSON.parse(card.querySelector("script").text);
   const [charts, selection, reset] = [".charts", ".selection", "button"].map((s) => card.querySelector(s));
-  const whole = [0, Math.max(duration, 1)];
+  const whole = [0, Math.max(track.end, 1)];
   let [span, anchor] = [whole, null];
 
   const show = (next) => {
@@ -31,6 +31,9 @@ for (const card of document.querySelectorAll(".card")) {
     [anchor, selection.hidden] = [null, true];
     if (right - left > 5) show([timeAt(left), Math.max(timeAt(right), timeAt(left) + 2)]);
   };
+  for (const key of card.querySelectorAll("[data-state]")) {
+    key.style.setProperty("--colour", stateColour(key.dataset.state, settings.classes));
+  }
   reset.onclick = () => show(whole);
   new ResizeObserver(() => show(span)).observe(charts);
 }

@@ -14,11 +14,12 @@ import numpy as np
 from streamgaze.gaze import Floats, Gaze, Marker
 from streamgaze.live.dashboard.server import STATIC
 from streamgaze.live.dashboard.traces import blink_rows, sample_rows
-from streamgaze.models import UNKNOWN, Prediction
+from streamgaze.models import UNKNOWN, Prediction, Recipe
 
 MAX_SAMPLE_ROWS = 150_000
 """Of all recordings together, which keeps the file under about 10 MB."""
 TRACE_RATE = 60.0
+_CLASSES = list(Recipe.classes)
 
 Run = tuple[float, str]
 """When a state began."""
@@ -87,7 +88,7 @@ def _section(
     window = window or max((prediction.window for prediction in predictions), default=0)
     leading = [prediction for prediction in predictions if prediction.window == window]
     step = float(np.median(np.diff([p.elapsed for p in leading]))) if len(leading) > 1 else 1.0
-    classes = next((list(p.probabilities) for p in predictions if p.probabilities), ["internal"])
+    classes = next((list(p.probabilities) for p in predictions if p.probabilities), _CLASSES)
     runs, markers = _runs(leading, step), _markers(gaze, axis)
     probability = defaultdict(list)
     for p in predictions:
@@ -102,16 +103,16 @@ def _section(
         "shares": time_by_marker(runs, [Marker(0, "Whole recording")], duration)
         + time_by_marker(runs, markers, duration),
         "chart": {
-            "duration": duration,
             "pupil_mm": gaze.tracker.pupil_mm,
             "settings": {
                 "window": window,
                 "threshold": threshold,
                 "step": step,
-                "positive": classes[-1],
+                "classes": classes,
             },
             "track": {
                 "probability": probability,
+                "end": duration,
                 "states": runs,
                 "markers": [marker[:2] for marker in markers],
                 "samples": sample_rows(axis, gaze.samples, rate),

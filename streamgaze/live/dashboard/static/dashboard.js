@@ -47,8 +47,11 @@ class Card {
     this.find(`.${name}`).classList.toggle("bad", bad);
   }
 
-  verdict(state, detail) {
-    this.find(".verdict").dataset.state = this.state = state;
+  verdict(state, detail, classes = []) {
+    const verdict = this.find(".verdict");
+    verdict.dataset.state = this.state = state;
+    verdict.classList.toggle("answered", classes.includes(state));
+    verdict.style.setProperty("--state", stateColour(state, classes));
     this.write(".state", state);
     this.write(".detail", detail);
   }
@@ -59,12 +62,12 @@ class Card {
     this.showTiles(news);
     this.showBaseline(news);
     this.write(".description", news.description);
+    this.find(".description").title = news.description;
     this.find(".simulated").hidden = !news.simulated;
     const history = Number(document.querySelector("#history").value);
     const last = (seconds) => [Math.max(0, news.now - seconds), Math.max(seconds, news.now)];
-    const track = { ...this.track, states: [...this.track.states, [news.now, "none"]] };
-    drawProbability(this.find(".probability"), track, last(history), settings);
-    drawTraces(this.root, track, last(TRACE_SECONDS), news.pupil_mm);
+    drawProbability(this.find(".probability"), this.track, last(history), settings);
+    drawTraces(this.root, this.track, last(TRACE_SECONDS), news.pupil_mm);
   }
 
   remember(news) {
@@ -77,13 +80,14 @@ class Card {
     track.markers = extend(track.markers, news.markers, since);
     track.samples = extend(track.samples, news.samples, news.now - TRACE_SECONDS);
     track.blinks = news.blinks;
+    track.end = news.now;
   }
 
-  showState({ state, problem, silent_for: silence, latest }, { positive, window: length }) {
-    const probability = latest?.probabilities?.[positive];
-    if (problem) this.verdict("no signal", `${problem} (${clock(silence)})`);
+  showState({ state, problem, silent_for: silence, latest }, { classes, window: length }) {
+    const chance = `${percent(latest?.probabilities?.[classes.at(-1)])} ${classes.at(-1)}`;
+    if (problem) this.verdict("no signal", `for ${clock(silence)}`);
     else if (latest?.window !== length) this.verdict(state, `filling the ${length} s window`);
-    else this.verdict(state, latest.reason ?? `${percent(probability)} ${positive}`);
+    else this.verdict(state, latest.reason ?? `last ${length} s: ${chance}`, classes);
   }
 
   showTiles({ latest, problem, rate, skipped, recording, recording_problem: failure, marker }) {
@@ -104,8 +108,8 @@ class Card {
     this.tile("baseline", remaining ? `${Math.ceil(remaining)} s to go` : settled);
     this.find(".take-baseline").disabled = Boolean(remaining || problem);
     this.write(".take-baseline", baseline ? "Retake baseline" : "Take baseline");
-    let advice = this.refusal ?? "";
-    if (remaining) advice = "Taking a baseline. Keep the wearer attending to their ordinary task.";
+    let advice = problem ?? this.refusal ?? "";
+    if (remaining) advice ||= "Taking a baseline. Keep the wearer attending to their ordinary task.";
     else if (unfamiliar && !baseline) advice ||= "This gaze is unlike the training data. Take a baseline.";
     this.write(".advice", advice);
     this.find(".advice").hidden = !advice;
@@ -143,7 +147,7 @@ function picture({ name, size, rgba }) {
   const canvas = Object.assign(element("canvas"), { width: size, height: size });
   const bytes = Uint8ClampedArray.from(atob(rgba), (letter) => letter.charCodeAt(0));
   canvas.getContext("2d").putImageData(new ImageData(bytes, size), 0, 0);
-  const frame = element("div", "", name);
+  const frame = element("div", "", name.replaceAll("_", " "));
   frame.prepend(canvas);
   return frame;
 }

@@ -1,11 +1,14 @@
 // The charts that the dashboard and the report share. A track holds, in seconds on one axis:
 // probability {window: [[t, p]]}, states [[t, state]], markers [[t, label]], blinks [[from, to]]
-// and samples [[t, left x, left y, left pupil, right x, right y, right pupil]]. Null is missing.
+// samples [[t, left x, left y, left pupil, right x, right y, right pupil]], and its end.
+// Null is missing.
 "use strict";
 
 const theme = getComputedStyle(document.documentElement);
-const colour = (name) => theme.getPropertyValue(`--${name}`) || theme.getPropertyValue("--text");
-const MARGIN = { left: 50, right: 10, top: 10, bottom: 24 };
+const colour = (name) => theme.getPropertyValue(`--${name}`);
+const PALETTE = ["external", "internal", "across", "up", "pupil"];
+const stateColour = (state, classes) => colour(PALETTE[classes.indexOf(state) % PALETTE.length] ?? "unknown");
+const MARGIN = { left: 50, right: 20, top: 10, bottom: 24 };
 
 function element(tag, className = "", text = "") {
   return Object.assign(document.createElement(tag), { className, textContent: text });
@@ -103,16 +106,16 @@ class Chart {
   }
 }
 
-function drawProbability(figure, track, span, { window: main, threshold, step, positive }) {
+function drawProbability(figure, track, span, { window: main, threshold, step, classes }) {
   const lengths = Object.keys(track.probability).map(Number).sort((a, b) => a - b);
   const legend = lengths.map((length) => [length === main ? "key" : "key short", `${length} s`]);
-  const chart = new Chart(caption(figure, `Probability of ${positive}`, legend), span, [-0.09, 1]);
+  const chart = new Chart(caption(figure, `Probability of ${classes.at(-1)}`, legend), span, [-0.09, 1.11]);
   chart.axes([0, 0.25, 0.5, 0.75, 1], (level) => `${level * 100}%`);
   track.states.forEach(([from, state], index) => {
-    const to = track.states[index + 1]?.[0] ?? span[1];
+    const to = track.states[index + 1]?.[0] ?? track.end;
     if (to < span[0] || from > span[1]) return;
-    chart.box(from, to, chart.y(1), chart.y(0) - chart.y(1), colour(state), 0.13);
-    chart.box(from, to, chart.y(-0.025), chart.height, colour(state));
+    chart.box(from, to, chart.y(1), chart.y(0) - chart.y(1), stateColour(state, classes), 0.13);
+    chart.box(from, to, chart.y(-0.025), chart.height, stateColour(state, classes));
   });
   chart.line(span.map((time) => [time, threshold]), 1, colour("dim"), { width: 1, dash: [6, 6] });
   drawMarkers(chart, chart.visible(track.markers));
@@ -127,9 +130,9 @@ function drawMarkers(chart, markers) {
   let free = -Infinity;
   for (const [time, label] of markers.filter(([time]) => time >= chart.from)) {
     const [x, words] = [chart.x(time), label.slice(0, 28)];
-    chart.line([[time, 0], [time, 1]], 1, colour("text"), { width: 1, alpha: 0.35 });
+    chart.line([[time, 0], [time, chart.high]], 1, colour("text"), { width: 1, alpha: 0.35 });
     if (x < free) continue;
-    chart.text(words, x + 5, MARGIN.top + 15, colour("text"));
+    chart.text(words, x + 5, MARGIN.top + 11, colour("text"));
     free = x + chart.pen.measureText(words).width + 10;
   }
 }
