@@ -92,11 +92,16 @@ def analysis_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def claim_results(results: Sequence[str | None], force: bool, keep: Sequence[Any] = ()) -> None:
     """Claim each result's path. Even ``--force`` does not let one take a path in ``keep``."""
+    from streamgaze.live.baselines import SUFFIX
+
     taken = {Path(path).resolve() for path in keep if isinstance(path, str | Path)}
     for path in results:
         if path is not None and path != "-":
-            if Path(path).resolve() in taken:
-                raise StreamgazeError(f"{path} is named twice. Give each result a file of its own.")
+            for written in (path, path + SUFFIX):
+                if Path(written).resolve() in taken:
+                    raise StreamgazeError(
+                        f"{written} is named twice. Give each result a file of its own."
+                    )
             taken.add(claim(path, force=force).resolve())
 
 

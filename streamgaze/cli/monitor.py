@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamgaze.cli import lsl_settings
 from streamgaze.cli.analysis import analysis_options, claim_results, open_result
 from streamgaze.cli.paths import claim
 from streamgaze.cli.reading import layout_options
@@ -69,7 +68,6 @@ def command(
 
     SOURCE is pupil://HOST[:PORT], neon://HOST[:PORT] or lsl://[NAME].
     """
-    lsl_settings.quiet()
     connection = {"participant": participant, "markers": markers, "wait": wait, "layout": layout}
     watch(sources, {**analysis, **connection}, **outputs)
 
@@ -163,9 +161,9 @@ def _add_lines(monitor: Monitor, path: str, files: contextlib.ExitStack) -> Json
     from streamgaze.live.baselines import BaselineFile
     from streamgaze.live.outputs import JsonLines
 
-    if path != "-":
-        monitor.add_output(BaselineFile(Path(path)))
     lines = JsonLines(files.enter_context(open_result(path)))
+    if Path(path).is_file():
+        monitor.add_output(BaselineFile(path))
     monitor.add_output(lines)
     return lines
 

@@ -77,6 +77,7 @@ class _Job:
         self._table: Any = None
         self._lines: Any = None
         self._baselines: list[Any] = []
+        self._window: float | None = None
         self._scores: list[Score] = []
         self._timelines: list[tuple[str, Gaze, list[Prediction]]] = []
 
@@ -104,7 +105,12 @@ class _Job:
         if self._report and self._timelines:
             from streamgaze.live.dashboard import write_report
 
-            write_report(Path(self._report), self._timelines)
+            write_report(
+                Path(self._report),
+                self._timelines,
+                window=self._window,
+                threshold=self._settings["smoothing"].threshold,
+            )
 
     def _label_whole(self, name: str, gaze: Gaze) -> None:
         from streamgaze.models.recordings import predict_recording
@@ -134,6 +140,7 @@ class _Job:
                 progress.update(task, completed=run.samples_done)
         if self._report:
             self._timelines.append((name, gaze, kept))
+            self._window = run.trigger.settings.window
         self._conclude(name, run)
 
     def _conclude(self, name: str, run: Run) -> None:
@@ -164,12 +171,10 @@ class _Job:
             self._table = Table(file, self._settings["model"].recipe.classes)
         if self._jsonl:
             self._lines = self._opened.enter_context(open_result(self._jsonl))
-        for stem in {
-            Path(p).with_suffix(".csv") for p in (self._out, self._jsonl) if p and p != "-"
-        }:
-            self._baselines.append(
-                self._opened.enter_context(contextlib.closing(BaselineFile(stem)))
-            )
+        for path in (self._out, self._jsonl):
+            if path and Path(path).is_file():
+                self._baselines.append(BaselineFile(path))
+                self._opened.callback(self._baselines[-1].close)
 
     def _write(self, rows: Sequence[tuple[Any, str | None]]) -> None:
         if self._table:

@@ -3,7 +3,6 @@ from typing import Any
 
 import click
 
-from streamgaze.cli import lsl_settings
 from streamgaze.cli.paths import claim
 from streamgaze.cli.reading import layout_options
 from streamgaze.cli.running import duration_option, markers_option, run, wait_option
@@ -25,7 +24,6 @@ def command(
 
     SOURCE is pupil://HOST[:PORT], neon://HOST[:PORT] or lsl://[NAME].
     """
-    lsl_settings.quiet()
     from streamgaze.live.acquisition import Acquisition
     from streamgaze.live.recorder import Recorder
     from streamgaze.live.terminal import View

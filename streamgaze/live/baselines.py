@@ -11,23 +11,24 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.live.outputs import Output, Worker
 from streamgaze.models import Baseline, Predictor
 
-BaselineSpec = float | str | os.PathLike[str] | None
-"""Seconds from the first sample, a recording, or a file written by ``BaselineFile``."""
+BaselineSpec = Baseline | float | str | os.PathLike[str] | None
+"""A baseline, seconds from the first sample, a recording, or a file written by ``BaselineFile``."""
 
 SUFFIX = ".baseline.json"
 
 
-def is_file(baseline: BaselineSpec) -> bool:
-    return isinstance(baseline, str | os.PathLike)
+def is_one_persons(baseline: BaselineSpec) -> bool:
+    return not (baseline is None or isinstance(baseline, int | float))
 
 
 def apply(predictor: Predictor, baseline: BaselineSpec, layout: Layout) -> None:
     if isinstance(baseline, int | float):
         predictor.start_baseline(baseline)
+    elif isinstance(baseline, Baseline):
+        baseline.check(predictor.model, predictor.windows, predictor.participant)
+        predictor.baseline = baseline
     elif baseline is not None and os.fspath(baseline).endswith(SUFFIX):
-        stored = _load(Path(baseline))
-        stored.check(predictor.model, predictor.windows, predictor.participant)
-        predictor.baseline = stored
+        apply(predictor, _load(Path(baseline)), layout)
     elif baseline is not None:
         gaze = formats.read_with(Path(baseline), layout)
         predictor.take_baseline(gaze.time, gaze.samples)
@@ -51,10 +52,11 @@ def _load(path: Path) -> Baseline:
 
 
 class BaselineFile(Output):
-    """``run.baseline.json`` beside ``run.jsonl``, written once there is a baseline."""
+    """``run.jsonl.baseline.json`` beside ``run.jsonl``, written once there is a baseline."""
 
-    def __init__(self, predictions: Path) -> None:
-        self.path = predictions.with_suffix(SUFFIX)
+    def __init__(self, predictions: str) -> None:
+        self.path = Path(predictions + SUFFIX)
+        self.path.unlink(missing_ok=True)  # it belonged to the predictions that are replaced
         self._entries: list[dict[str, Any]] = []
         self._worker = Worker(f"Writing {self.path}", self._write)
 

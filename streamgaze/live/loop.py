@@ -60,7 +60,7 @@ class Monitor(Acquisition):
         self.model, self.smoothing, self.step = load_model(model), smoothing or Smoothing(), step
         self.model_name = self.model.name
         self.participants = self._name(participant)
-        if baselines.is_file(baseline) and len(self.sources) > 1:
+        if baselines.is_one_persons(baseline) and len(self.sources) > 1:
             raise StreamgazeError(
                 "A baseline file is one person's. With several sources, give it in seconds."
             )

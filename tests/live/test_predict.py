@@ -126,9 +126,9 @@ def test_a_baseline_is_used_saved_and_kept_to_its_participant(relative):
     timed = np.array([float(row["p_internal"]) for row in table("o.csv")])
     np.testing.assert_array_equal(timed[:48], plain[:48])
     assert not np.allclose(timed[50:], plain[50:])
-    saved = internal(lines("a.csv", "--baseline", "o.baseline.json", *own))
+    saved = internal(lines("a.csv", "--baseline", "o.csv.baseline.json", *own))
     np.testing.assert_allclose(saved[50:], timed[50:])
-    other = predict("a.csv", "--baseline", "o.baseline.json", *relative, ok=False)
+    other = predict("a.csv", "--baseline", "o.csv.baseline.json", *relative, ok=False)
     assert "participant p1" in other.stderr
 
 
