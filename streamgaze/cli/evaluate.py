@@ -7,6 +7,7 @@ import click
 from streamgaze.cli.paths import claim
 from streamgaze.cli.training import all_settings, load_study, training_options
 from streamgaze.errors import StreamgazeError
+from streamgaze.text import printable
 
 if TYPE_CHECKING:
     from streamgaze.devices import Layout
@@ -50,7 +51,6 @@ def command(
     Repeat --arch, --window or --augment, or list values with commas, to compare settings on the
     same folds.
     """
-    from streamgaze.training.inspection import printable
     from streamgaze.training.report import REPORT, RESULTS, score_table, write_report
 
     for name in (RESULTS, REPORT):

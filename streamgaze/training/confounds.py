@@ -24,10 +24,11 @@ def confound_scores(study: Study, dataset: Dataset, folds: list[Fold]) -> dict[s
             continue
         held = HeldOut.collect(study, dataset, folds, [_outcome(dataset, cue, f) for f in folds])
         if (score := held.balanced_accuracy()) is not None:
+            interval, chance = held.interval(), held.chance()
             found[name] = {
                 "balanced_accuracy": score,
-                "interval": held.interval(),
-                "above_chance": score > held.chance()["threshold"],
+                "interval": interval,
+                "above_chance": score > chance["threshold"] and interval[0] > chance["level"],
             }
     return found
 

@@ -71,7 +71,7 @@ def fit(
     rng = np.random.default_rng(seed)
     fitted, best = Fitted(), _weights(network)
     try:
-        learner = _Learner(network, schedule, pick_device(device))
+        learner = Learner(network, schedule, pick_device(device))
         while fitted.epochs < min(schedule.epochs, fitted.best_epoch + schedule.patience):
             learner.learn(train(fitted.epochs) if callable(train) else train, rng)
             loss = learner.loss_on(validation) if validation else 0.0
@@ -115,7 +115,9 @@ def focal_loss(logits: Tensor, targets: Tensor, alpha: Tensor | float) -> Tensor
     return -(present + absent).mean()
 
 
-class _Learner:
+class Learner:
+    """A network with its optimiser, on a device."""
+
     def __init__(self, network: nn.Module, schedule: Schedule, device: torch.device) -> None:
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.schedule, self.device = schedule, device

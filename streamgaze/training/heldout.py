@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
 
 from streamgaze.gaze import Floats
 from streamgaze.training import scores
@@ -123,7 +122,7 @@ class HeldOut:
             "examples": len(self.trial),
             "chance": self.chance(),
             "person_mean": float(np.mean(scored)),
-            "person_sd": float(stats.tstd(scored)) if len(scored) > 1 else None,
+            "person_sd": float(np.std(scored, ddof=1)) if len(scored) > 1 else None,
             "people_above_chance": sum(bool(person.get("above_chance")) for person in people),
             "people": people,
             "fold_scores": [part.balanced_accuracy() for _, part in self._split(self.fold)],

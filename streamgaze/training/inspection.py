@@ -7,6 +7,7 @@ from typing import Any
 
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
+from streamgaze.text import printable
 from streamgaze.training.dataset import Cut, Dataset, make_dataset
 from streamgaze.training.folds import PROTOCOLS, Protocol
 from streamgaze.training.labels import Labelling
@@ -129,11 +130,6 @@ def check_study(
         except StreamgazeError as error:
             protocols[name] = str(error)
     return StudyReport(study, datasets, protocols)
-
-
-def printable(text: str) -> str:
-    """Names come from files, and must not steer a terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _kind(dataset: Dataset) -> str:

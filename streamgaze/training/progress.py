@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from streamgaze.training.inspection import printable
+from streamgaze.text import printable
 
 log = logging.getLogger(__name__)
 

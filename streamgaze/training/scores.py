@@ -105,7 +105,7 @@ def paired_test(first: Floats, second: Floats) -> dict[str, float]:
     """A two-sided t-test on scores paired by person."""
     difference = first - second
     mean, df = float(difference.mean()), len(difference) - 1
-    error = max(float(stats.sem(difference)), 1e-12)
+    error = max(float(difference.std()) / df**0.5, 1e-12)
     p = float(2 * stats.t.sf(abs(mean) / error, df))
     return {"difference": mean, "t": mean / error, "df": df, "p": p}
 
