@@ -1,5 +1,10 @@
-"""Reading each format, beside the library that would parse the same simulated file alone."""
+"""Reading each format, beside the library that would parse the same simulated file alone.
 
+The peers stop at a table of cells. Our time also holds finding the format, degrees, masking and
+ordering. The files have hardly any column that we skip, which is the worst case for the ratio.
+"""
+
+import logging
 import subprocess
 import sys
 import tempfile
@@ -21,9 +26,10 @@ RATE = 250
 Peer = tuple[str, Path, str, Callable[[], object]]
 
 
-def _unpack(path: Path) -> object:
+def _unpack(path: Path) -> None:
     with path.open("rb") as file:
-        return [msgpack.unpackb(payload) for _, payload in msgpack.Unpacker(file)]
+        for _, payload in msgpack.Unpacker(file):
+            msgpack.unpackb(payload)
 
 
 def _from_asc(path: Path) -> object:
@@ -69,12 +75,19 @@ def _row(work: str, ours: float, peer: str, theirs: float) -> Row:
 
 
 def rows() -> Iterator[Row]:
+    logging.getLogger("pyxdf").setLevel(logging.WARNING)  # pymovements turns every logger on
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         for seconds in (20, 240):
             for name, path, peer, job in _files(folder, seconds):
                 ours, theirs = side_by_side(lambda p=path: streamgaze.read(p), job, rounds=3)
                 yield _row(f"Reading {name}, {seconds} s at {RATE} Hz", ours, peer, theirs)
+        hour = folder / "hour.csv"
+        write_table(streamgaze.simulate(3600, RATE), hour)
+        ours, theirs = side_by_side(
+            lambda: streamgaze.read(hour), lambda: pd.read_csv(hour), rounds=3
+        )
+        yield _row(f"Reading a plain table with labels, 1 h at {RATE} Hz", ours, "pandas", theirs)
         command = [sys.executable, "-m", "streamgaze", "check", str(folder / "table.csv")]
         (taken,) = side_by_side(
             lambda: subprocess.run(command, check=True, capture_output=True), rounds=3

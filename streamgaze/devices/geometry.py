@@ -126,10 +126,10 @@ def find_screen(
     if layout.assume_screen:
         return Screen(size or (53, 30), pixels or (1920, 1080), distance or 60, assumed=True)
     parts = {"size": size, "resolution": pixels, "distance": distance}
-    missing = " and ".join(name for name, known in parts.items() if not known)
+    missing = ", ".join(name for name, known in parts.items() if not known)
     kind = "pixels" if unit == "px" else "fractions of the screen"
     raise StreamgazeError(
-        f"gaze is in {kind}, and degrees need the screen's {missing}. "
+        f"gaze is in {kind}, and degrees need the screen's geometry (missing: {missing}). "
         f"Pass --screen and --distance, as in {SCREEN_EXAMPLE}."
     )
 

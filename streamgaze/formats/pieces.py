@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-PIECE_BYTES = (2**20, 2**23)
+PIECE_BYTES = (2**21, 2**22)
 """The least that is worth a thread, and the most that is held as text."""
 _WORKERS = min(4, os.cpu_count() or 1)
 _LINES_A_CELL = 100
