@@ -25,6 +25,7 @@ _HOMES = {
     "Smoothing": "models",
     "monitor": "live",
     "Monitor": "live",
+    "TriggerSettings": "live",
     "emulate": "training",
 }
 __all__ = list(_HOMES)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamgaze.devices.geometry import ASSUMED_SCREEN
-from streamgaze.features import encode, inputs
+from streamgaze.features import inputs, refusals
 from streamgaze.gaze import MAX_STEP_BACK, Floats, Gaze, is_valid
 from streamgaze.models import Model
 from streamgaze.windows import WindowBuffer
@@ -152,7 +152,7 @@ def _judge(report: Report, gaze: Gaze, model: Model) -> None:
     for start in range(0, len(gaze.time), _BLOCK):
         block = slice(start, start + _BLOCK)
         windows = buffer.push(gaze.time[block], gaze.samples[block])
-        reasons.update(encode(windows, recipe.inputs, recipe.preprocessing.min_valid).reasons)
+        reasons.update(refusals(windows, recipe.inputs, recipe.preprocessing.min_valid))
         for window in windows:
             # A loss that the window's edge cuts may be any length, so the edges are not watched.
             edge = min(recipe.preprocessing.blink_max, length / 2)

@@ -3,7 +3,7 @@
 from streamgaze.features.events import Events, detect_events
 from streamgaze.features.explicit import FEATURES, explicit_features
 from streamgaze.features.images import ALGORITHMS, IMAGE_SIZE, expand, its_images
-from streamgaze.features.inputs import FEATURE_VERSION, Encoded, Inputs, encode
+from streamgaze.features.inputs import FEATURE_VERSION, Encoded, Inputs, encode, refusals
 from streamgaze.features.scanpath import SCANPATH_FEATURES, scanpath_features
 
 __all__ = [
@@ -20,5 +20,6 @@ __all__ = [
     "expand",
     "explicit_features",
     "its_images",
+    "refusals",
     "scanpath_features",
 ]

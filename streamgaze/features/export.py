@@ -10,7 +10,7 @@ import pandas as pd
 from streamgaze.errors import StreamgazeError
 from streamgaze.features.explicit import FEATURES, explicit_values
 from streamgaze.features.images import ALGORITHMS, IMAGE_SIZE, its_images
-from streamgaze.features.inputs import Inputs, encode
+from streamgaze.features.inputs import Inputs, refusals
 from streamgaze.gaze import CHANNELS, LEFT_PUPIL, Floats, Gaze
 from streamgaze.windows import Preprocessing, Window, WindowBuffer
 
@@ -75,7 +75,7 @@ class WindowedRecording:
         time, samples = self.gaze.time, self.gaze.samples
         for at in range(0, len(time), _SLICE):
             windows = buffer.push(time[at : at + _SLICE], samples[at : at + _SLICE])
-            yield from zip(windows, encode(windows, _NO_INPUTS).reasons)
+            yield from zip(windows, refusals(windows, _NO_INPUTS))
 
 
 def _images(window: Window, reason: str | None) -> Floats | None:

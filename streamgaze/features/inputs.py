@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamgaze.errors import StreamgazeError
+from streamgaze.features.course import COURSE_FEATURES, course_values
 from streamgaze.features.explicit import FEATURES, explicit_values
 from streamgaze.features.images import ALGORITHMS, FACTOR_SHAPE, IMAGE_SIZE, factorise
 from streamgaze.features.scanpath import SCANPATH_FEATURES, scanpath_values
@@ -30,7 +31,11 @@ ONE_EYE = "the model needs both eyes for vergence"
 
 _COLUMNS = {name: (k, k) for k, name in enumerate(CHANNELS)}
 _COLUMNS |= {name: (k, k + 3) for k, name in enumerate(MEAN_CHANNELS)}
-_FAMILIES = ((FEATURES, explicit_values), (SCANPATH_FEATURES, scanpath_values))
+_FAMILIES = (
+    (FEATURES, explicit_values),
+    (SCANPATH_FEATURES, scanpath_values),
+    (COURSE_FEATURES, course_values),
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Inputs:
         for kind, names, known in (
             ("channel", self.channels, _COLUMNS),
             ("algorithm", self.algorithms, ALGORITHMS),
-            ("feature", self.features, FEATURES + SCANPATH_FEATURES),
+            ("feature", self.features, [name for names, _ in _FAMILIES for name in names]),
         ):
             if unknown := [name for name in names if name not in known]:
                 raise StreamgazeError(f"There is no {kind} called {unknown[0]!r}.")
@@ -117,6 +122,15 @@ def encode(windows: Sequence[Window], inputs: Inputs, min_valid: float = 0.5) ->
                 values = np.concatenate([family(window) for family in plan.families])
                 features[k] = values[plan.picks]
     return Encoded(factors, features, reasons)
+
+
+def refusals(windows: Sequence[Window], inputs: Inputs, min_valid: float = 0.5) -> list[str | None]:
+    """The reasons that ``encode`` would give, without computing anything else."""
+    columns = inputs._plan.columns
+    return [
+        _reason(window, inputs, min_valid, *_usable(window.samples, window.binocular, columns)[1])
+        for window in windows
+    ]
 
 
 def _reason(
