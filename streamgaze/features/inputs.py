@@ -50,7 +50,7 @@ class Inputs:
         for kind, names, known in (
             ("channel", self.channels, _COLUMNS),
             ("algorithm", self.algorithms, ALGORITHMS),
-            ("feature", self.features, [name for names, _ in _FAMILIES for name in names]),
+            ("feature", self.features, [name for family, _ in _FAMILIES for name in family]),
         ):
             if unknown := [name for name in names if name not in known]:
                 raise StreamgazeError(f"There is no {kind} called {unknown[0]!r}.")
