@@ -171,7 +171,7 @@ class _Hub:
                 continue
             label, before = marker_label(values), level
             level = label
-            if stream.is_trigger_line and label in ("0", before):
+            if not label or (stream.is_trigger_line and label in ("0", before)):
                 continue
             offset = inlets.correction(inlet, inlets.PATIENCE, offset)
             for listener in list(self.listeners):

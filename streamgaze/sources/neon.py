@@ -5,7 +5,7 @@ import contextlib
 import logging
 import struct
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import aiohttp
@@ -15,6 +15,7 @@ from pupil_labs.realtime_api import (
     DeviceError,
     RTSPEyeEventStreamer,
     RTSPGazeStreamer,
+    RTSPRawStreamer,
 )
 from pupil_labs.realtime_api.models import APIPath, Event, Sensor, Status
 from pupil_labs.realtime_api.time_echo import TimeOffsetEstimator
@@ -117,8 +118,7 @@ class NeonSource(Source):
 
     async def _supervise(self, url: str, jobs: list[tuple[Any, Any]]) -> None:
         """Run the jobs beside the gaze stream. Returns when closing, and raises if gaze stops."""
-        ended = asyncio.Event()
-        tasks = [asyncio.create_task(_repeat(*job, ended)) for job in jobs]
+        tasks = [asyncio.create_task(_repeat(*job)) for job in jobs]
         gaze = asyncio.create_task(self._receive_gaze(url))
         heard, deadline = self._heard, local_clock() + FIRST_PACKET
         while not (self._closing.is_set() or gaze.done()):
@@ -126,10 +126,7 @@ class NeonSource(Source):
             self._tick(False)
             if self.silent_for > STALL if self._heard != heard else local_clock() > deadline:
                 break
-        ended.set()
-        for task in (gaze, *tasks):
-            task.cancel()
-        await asyncio.gather(gaze, *tasks, return_exceptions=True)
+        await _end([gaze, *tasks])
         if not self._closing.is_set():
             raise Unavailable(self._silence)
 
@@ -145,7 +142,7 @@ class NeonSource(Source):
         async with RTSPEyeEventStreamer(url, log_level=logging.ERROR) as streamer:
             await self._each(streamer, self._take_eye_event)
 
-    async def _each(self, streamer: Any, take: Callable[[Any], None]) -> None:
+    async def _each(self, streamer: RTSPRawStreamer, take: Callable[[Any], None]) -> None:
         """The client gives up at the first packet that it cannot read. Go on with the next."""
         while True:
             try:
@@ -155,7 +152,7 @@ class NeonSource(Source):
             except (KeyError, struct.error):
                 self._reject("a packet of unknown layout")
 
-    def _take_gaze(self, streamer: RTSPGazeStreamer, datum: Any) -> None:
+    def _take_gaze(self, streamer: RTSPRawStreamer, datum: Any) -> None:
         self._tick(True)
         t = self._decoder.add(datum, streamer.reader.get_rtpmap()["clockRate"])
         if self._arrivals:
@@ -218,15 +215,26 @@ class NeonSource(Source):
         )
 
 
-async def _repeat(job: Callable[[Any], Any], argument: Any, ended: asyncio.Event) -> None:
+async def _repeat(job: Callable[[Any], Any], argument: Any) -> None:
     """Keep a side channel going, whatever ends it: gaze does not depend on it."""
-    while not ended.is_set():
+    while True:
         with contextlib.suppress(Exception):
             await job(argument)
         await asyncio.sleep(TICK)
 
 
-async def _until_hung_up(streamer: RTSPGazeStreamer) -> None:
+async def _end(ours: list[asyncio.Task[None]]) -> None:
+    """Cancel until nothing is left: the client's farewell to a phone that is gone takes 10 s."""
+    tasks: Collection[asyncio.Task[None]] = ours
+    while tasks:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=TICK)
+        await asyncio.sleep(0.02)  # a phone that is there has its farewell by then
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+
+
+async def _until_hung_up(streamer: RTSPRawStreamer) -> None:
     """End the stream as soon as the phone closes it. The client itself looks once a second."""
     reader = streamer.reader
     while reader.connection is None or reader.connection.running:

@@ -19,7 +19,7 @@ MAX_MESSAGE = 16 * 2**20
 
 def connect(kind: int, address: Endpoint, *topics: bytes) -> zmq.Socket:
     """A socket that holds nothing up when closed, and at most 100,000 unread messages."""
-    socket = zmq.Context.instance().socket(kind)
+    socket: zmq.Socket = zmq.Context.instance().socket(kind)
     socket.linger, socket.rcvhwm, socket.maxmsgsize = 0, 100_000, MAX_MESSAGE
     socket.connect(f"tcp://{address}")
     for topic in topics:

@@ -207,8 +207,8 @@ def test_other_machines_markers_are_read_only_by_name(network, outlet):
         assert not foreign.have_consumers() and not ours.have_consumers()
 
 
-def test_a_neon_brings_the_events_of_its_own_phone(network):
-    network.update(id="localhost", events="localhost")
+def test_a_neon_brings_the_events_of_its_own_phone(monkeypatch):
+    monkeypatch.setattr(socket, "gethostname", lambda: "not-the-phone")
     phone, channels = unique("phone"), [{"label": "x"}, {"label": "y"}]
     own, other = (marker_outlet(f"{name}_Neon Events", "events") for name in (phone, "other"))
     neon = Outlet(f"{phone}_Neon Gaze", row=[816, 600], channels=channels)

@@ -1,11 +1,12 @@
 import numpy as np
 import pylsl
 import pytest
+from pupil_labs.realtime_api.models import DiscoveredDeviceInfo
 from support.neon import LAYOUTS, RTP_RATE, Phone, payload
 from support.trackers import Reader, free_port, marker_outlet, until
 
 from streamgaze import StreamgazeError
-from streamgaze.sources import open_source
+from streamgaze.sources import open_source, reachable
 
 NAN = np.nan
 EXPECTED = {
@@ -146,3 +147,17 @@ def test_time_runs_on_when_the_rtp_clock_wraps():
     with Phone(rtp_start=2**32 - int(2.5 * RTP_RATE)) as phone, open_source(phone.url) as source:
         got = Reader(source).more(500)
     np.testing.assert_allclose(np.diff(got.time), 0.005, atol=1e-4)
+
+
+def test_reachable_gives_an_address_for_each_announced_phone(monkeypatch):
+    async def announced(wait):
+        for _ in range(2):
+            name = "PI monitor:Lab phone:abc._http._tcp.local."
+            yield DiscoveredDeviceInfo(name, "neon.local.", 8080, ["127.0.0.1"])
+
+    monkeypatch.delenv("STREAMGAZE_NO_MDNS", raising=False)
+    monkeypatch.setattr("pupil_labs.realtime_api.discover_devices", announced)
+    found = reachable(0.1, pupil=f"127.0.0.1:{free_port()}")
+    assert [entry for entry in found if not entry.url.startswith("lsl")] == [
+        ("neon://127.0.0.1:8080", "gaze", "Companion phone 'Lab phone'")
+    ]

@@ -198,6 +198,8 @@ class Phone:
         with contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
                 request = (await reader.readuntil(b"\r\n\r\n")).decode()
+                while self.stalled:
+                    await asyncio.sleep(0.02)
                 method, body = request.split()[0], ""
                 headers = {"CSeq": re.search(r"(?i)cseq: *(\d+)", request)[1], "Session": "1"}
                 if method == "OPTIONS":

@@ -32,8 +32,8 @@ class GazeMapper:
     """Each sample becomes one frame of every eye that the recording has. Eye 0 is the right one."""
 
     def __init__(self, gaze: Gaze) -> None:
-        seen = np.isfinite(gaze.samples).any(axis=0)
-        self._eyes = [eye for eye, at in enumerate((3, 0)) if seen[at : at + 3].any()] or [0]
+        seen = np.isfinite(gaze.samples)
+        self._eyes = [eye for eye, at in enumerate((3, 0)) if seen[:, at : at + 3].any()] or [0]
         self._size = "diameter_3d" if gaze.tracker.pupil_mm else "diameter"
         self._held: list[_Frame] = []
         self._partner: _Frame | None = None
@@ -72,9 +72,9 @@ class GazeMapper:
 
     def _frames(self, eye: int, stamps: Floats, samples: Floats) -> Iterator[_Frame]:
         values = samples[:, :3] if eye else samples[:, 3:]
-        found = np.isfinite(values).any(axis=1)
+        found = np.where(np.isfinite(values).any(axis=1), 1.0, 0.0)
         angles = np.where(found[:, None], values[:, :2], 0.0)
-        columns = stamps, found * 1.0, degrees_vector(*angles.T), angles / _FIELD + 0.5
+        columns = stamps, found, degrees_vector(*angles.T), angles / _FIELD + 0.5
         sizes = np.nan_to_num(values[:, 2]).tolist()
         for t, confidence, normal, norm_pos, size in zip(*(c.tolist() for c in columns), sizes):
             pupil = {

@@ -41,12 +41,15 @@ class _PupilReplay(Replay):
             self._context.socket(kind) for kind in (zmq.REP, zmq.XPUB, zmq.SUB)
         )
         self._inbox.subscribe(b"")
+        self._poller = zmq.Poller()
+        for socket in (self._remote, self._backbone, self._inbox):
+            self._poller.register(socket, zmq.POLLIN)
         try:
             port = _bind(self._remote, port)
         except zmq.ZMQError as error:
             self._close()
             raise StreamgazeError(
-                f"Cannot serve on port {port}: {zmq.strerror(error.errno)}. Close the program that "
+                f"Cannot serve on port {port}: {error.strerror}. Close the program that "
                 "uses it, such as Pupil Capture, or choose another with --port."
             ) from None
         self._ports = {b"SUB_PORT": _bind(self._backbone, 0), b"PUB_PORT": _bind(self._inbox, 0)}
@@ -78,9 +81,8 @@ class _PupilReplay(Replay):
     def _pause(self, seconds: float) -> None:
         """Serve requests, subscriptions and other programs' messages for so long."""
         end = time.perf_counter() + seconds
-        sockets = [(socket, zmq.POLLIN) for socket in (self._remote, self._backbone, self._inbox)]
         while (left := end - time.perf_counter()) > 0:
-            for socket, _ in zmq.zmq_poll(sockets, math.ceil(left * 1000)):
+            for socket, _ in self._poller.poll(math.ceil(left * 1000)):
                 with contextlib.suppress(zmq.Again):
                     self._serve(socket, socket.recv_multipart(zmq.NOBLOCK))
 
