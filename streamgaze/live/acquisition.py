@@ -63,6 +63,7 @@ class Acquisition:
     def start(self: Self) -> Self:
         """Return once a source is found; the others are looked for until they appear."""
         feeds = self._feeds.values()
+        log.info("Connecting to %s", ", ".join(self.sources))
         try:
             for feed in feeds:
                 threading.Thread(target=self._connect, args=(feed,), daemon=True).start()
