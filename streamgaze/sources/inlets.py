@@ -2,6 +2,11 @@
 
 import contextlib
 import ctypes
+import functools
+import math
+import threading
+import time
+from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +27,12 @@ PATIENCE = 2.0
 
 _BUFFERED = 100_000
 _BLOCK = 2048
+_JOINABLE = 0.45
+"""Seconds into a search until which it has yet to ask again, and so finds what opened since."""
+
+_lock = threading.Lock()
+_searches: dict[tuple[float, str], tuple[float, "Future[list[Offer]]"]] = {}
+_header = functools.lru_cache(1024)(Stream.from_xml)
 
 
 class Offer(NamedTuple):
@@ -55,12 +66,27 @@ class Offer(NamedTuple):
 
 
 def search(seconds: float = ROUND, predicate: str = "true()") -> list[Offer]:
-    """Every stream that answers within ``seconds``, in a stable order."""
-    offers = []
-    for info in pylsl.resolve_bypred(f"({predicate})", 0, seconds):
-        with contextlib.suppress(ValueError):  # one garbled header must not hide the others
-            offers.append(Offer(info, Stream.from_xml(info.as_xml()), info.uid()))
-    return sorted(offers, key=lambda offer: (offer.stream.name, offer.stream.host, offer.uid))
+    """Every stream that answers within ``seconds``, in a stable order.
+
+    Every outlet answers every search, so sources that look at the same time share one.
+    """
+    with _lock:
+        began, result = _searches.get((seconds, predicate), (-math.inf, Future()))
+        joining = time.monotonic() - began < min(seconds, _JOINABLE)
+        if not joining:
+            result = Future()
+            _searches[seconds, predicate] = time.monotonic(), result
+    if joining:
+        return result.result()
+    offers: list[Offer] = []
+    try:
+        for info in pylsl.resolve_bypred(f"({predicate})", 0, seconds):
+            with contextlib.suppress(ValueError):  # one garbled header must not hide the others
+                offers.append(Offer(info, _header(info.as_xml()), info.uid()))
+        offers.sort(key=lambda offer: (offer.stream.name, offer.stream.host, offer.uid))
+    finally:
+        result.set_result(offers)
+    return offers
 
 
 def correction(inlet: pylsl.StreamInlet, timeout: float, otherwise: float) -> float:

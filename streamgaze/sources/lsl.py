@@ -12,7 +12,7 @@ from streamgaze.devices import Layout, streams
 from streamgaze.errors import StreamgazeError
 from streamgaze.sources import inlets
 from streamgaze.sources.address import NOTHING_FOUND, Selector
-from streamgaze.sources.base import SILENCE, TICK, Source, Unavailable
+from streamgaze.sources.base import RETRY, SILENCE, TICK, Source, Unavailable
 from streamgaze.sources.clock import LslOffset
 from streamgaze.sources.inlets import Offer
 
@@ -161,7 +161,7 @@ class LslSource(Source):
     def _watch(self) -> None:
         """While an open connection is silent, learn whether it is paused, cut or replaced."""
         misses = 0
-        while not self._closing.wait(TICK):
+        while not self._closing.wait(RETRY):
             while self._reading and self.silent_for > SILENCE / 2 and not self._closing.is_set():
                 reading, since = self._offer, time.perf_counter()
                 offers = inlets.search()

@@ -95,7 +95,7 @@ class Listener:
 def _is_local(stream: Stream) -> bool:
     """From this machine, but neither streamgaze's own output nor part of a replay."""
     ours = stream.source_id.startswith("streamgaze") or stream.source_id.endswith(COMPANION)
-    return stream.host == socket.gethostname() and not ours
+    return not ours and stream.host == socket.gethostname()
 
 
 class _Hub:
@@ -149,6 +149,8 @@ class _Hub:
             inlet = pylsl.StreamInlet(offer.info, recover=False, as_numpy=True)
             inlet.open_stream(inlets.PATIENCE)
             opened.set()
+            if not offer.stream.source_id.endswith(COMPANION):
+                inlets.correction(inlet, 0.0, 0.0)  # starts measuring, ahead of the first marker
             self._relay(offer, inlet)
         except inlets.GONE:
             pass  # the search finds it again when it returns
@@ -161,7 +163,7 @@ class _Hub:
 
     def _relay(self, offer: Offer, inlet: pylsl.StreamInlet) -> None:
         stream, remote = offer.stream, offer.stream.host != socket.gethostname()
-        level, offset = "0", inlets.correction(inlet, 0.0, 0.0)
+        level, offset = "0", 0.0
         while any(offer.uid in listener.streams for listener in list(self.listeners)):
             values, stamp = inlet.pull_sample(0.25)
             if values is None:
@@ -173,10 +175,12 @@ class _Hub:
             level = label
             if not label or (stream.is_trigger_line and label in ("0", before)):
                 continue
-            offset = inlets.correction(inlet, inlets.PATIENCE, offset)
             for listener in list(self.listeners):
-                if (own := listener.streams.get(offer.uid)) is not None:
-                    listener.take(Marker(stamp, label, stream.name), None if own else offset)
+                if (own := listener.streams.get(offer.uid)) is None:
+                    continue
+                if not own:
+                    offset = inlets.correction(inlet, inlets.PATIENCE, offset)
+                listener.take(Marker(stamp, label, stream.name), None if own else offset)
 
 
 _hub = _Hub()

@@ -10,6 +10,7 @@ import msgpack
 import zmq
 
 from streamgaze.sources.address import Endpoint
+from streamgaze.text import printable
 
 TIMEOUT = 0.5
 """Seconds that Capture has to reply."""
@@ -42,8 +43,8 @@ class Remote:
                 self._socket = self._socket or self._open()
                 self._socket.send_multipart(frames, zmq.NOBLOCK)
                 if self._socket.poll(int(TIMEOUT * 1000)):
-                    reply = self._socket.recv_multipart()[0][:100].decode(errors="replace")
-                    return reply if reply.isprintable() else ""
+                    reply = self._socket.recv_multipart()[0][:100]
+                    return printable(reply.decode(errors="replace"))
             except (OSError, UnicodeError, zmq.Again):  # no such host, or another protocol
                 time.sleep(TIMEOUT)
             self.close()

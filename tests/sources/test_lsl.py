@@ -79,6 +79,15 @@ def test_twins_are_listed_with_addresses_that_work_and_never_swapped(outlet):
         assert (got.samples == chosen.row).all()
 
 
+def test_sources_that_look_at_the_same_time_share_one_search(monkeypatch):
+    asked, resolve = [], pylsl.resolve_bypred
+    monkeypatch.setattr(pylsl, "resolve_bypred", lambda *a: asked.append(a[0]) or resolve(*a))
+    with Outlet() as outlet, ThreadPoolExecutor(16) as pool:
+        found = list(pool.map(inlets.search, [1.0] * 16))
+    assert all(outlet.name in [offer.stream.name for offer in offers] for offers in found)
+    assert asked.count("(true())") < 8
+
+
 def test_unlabelled_channels_need_a_mapping_and_pixels_a_screen():
     with Outlet(row=[1440, 540], channels=[]) as outlet:
         with pytest.raises(StreamgazeError, match="--columns"):
