@@ -1,6 +1,7 @@
 """A study cut into examples for one recipe: windows, or whole trials for an HTCE model."""
 
 import hashlib
+import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from streamgaze.training.study import Study
 from streamgaze.windows import Window, WindowBuffer
 
 MAX_WINDOWS = 300_000
+CACHE_BYTES = 1e9
+"""The most that image factors may take; a quarter of that beside the gaze for EMULATE."""
 CUES = {"mean position": [0, 1], "mean pupil": [2], "lost signal": [3]}
 """What a set-up can give away by itself, as columns of ``Dataset.cues``."""
 
@@ -36,8 +39,9 @@ class Cut(NamedTuple):
 @dataclass
 class Windows:
     recipe: Recipe
-    factors: Singles
     features: Singles
+    factors: Singles | None
+    """None in a large study, whose gaze takes less memory, and is factorised when needed."""
     windows: list[Window] = field(default_factory=list)
     trackers: list[Tracker] = field(default_factory=list)
 
@@ -45,7 +49,7 @@ class Windows:
         self, rows: Rows, rng: np.random.Generator | None, preset: str | None
     ) -> tuple[Singles, Singles]:
         if preset is None:
-            return self.factors[rows], self.features[rows]
+            return self._factors(rows), self.features[rows]
         turned = []
         for row in rows:
             window = self.windows[row]
@@ -55,8 +59,15 @@ class Windows:
         factors, features, reasons = _encode(turned, self.recipe)
         # A window that the turn has spoilt is used as it was recorded.
         spoilt = np.array([reason is not None for reason in reasons])
-        factors[spoilt], features[spoilt] = self.factors[rows[spoilt]], self.features[rows[spoilt]]
+        factors[spoilt], features[spoilt] = self.take(rows[spoilt], rng, None)
         return factors, features
+
+    def _factors(self, rows: Rows) -> Singles:
+        if self.factors is not None:
+            return self.factors[rows]
+        windows = [_as_type(self.windows[row], np.float64) for row in rows]
+        images = replace(self.recipe.inputs, features=())
+        return _encode(windows, replace(self.recipe, inputs=images))[0]
 
 
 @dataclass
@@ -154,31 +165,47 @@ def _traces(study: Study, cut: Cut) -> tuple[list[_Entry], Traces]:
 def _windows(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
     recipe, (length,) = cut.recipe, cut.recipe.windows
     step = cut.step or length
-    # An upper bound. Memory is only used where it is written, so room to spare costs nothing.
-    room = sum(int((trial.seconds + 0.1) / min(step, length)) + 1 for trial in study.trials)
-    if room > MAX_WINDOWS:
-        raise StreamgazeError(
-            f"That makes up to {room:,} windows, and the limit is {MAX_WINDOWS:,}. Use a longer "
-            "--step: windows that overlap add little."
-        )
-    kept = Windows(
-        recipe,
-        np.zeros((room, len(recipe.inputs.images), *FACTOR_SHAPE), np.float32),
-        np.zeros((room, len(recipe.inputs.features)), np.float32),
-    )
+    kept = _room_for_windows(study, cut, step)
     table: list[_Entry] = []
     for index, trial in enumerate(study.trials):
         buffer = WindowBuffer(length, step, recipe.preprocessing, cut.skip)
         windows = cut_all(buffer, trial.time, trial.samples.astype(float))
         rows = slice(len(table), len(table) + len(windows))
-        kept.factors[rows], kept.features[rows], reasons = _encode(windows, recipe)
+        factors, kept.features[rows], reasons = _encode(windows, recipe)
         for window, reason in zip(windows, reasons):
             table.append(_Entry(index, window.time, reason, _cues(window.samples, window.quality)))
-            if cut.keep_gaze:
-                kept.windows.append(replace(window, samples=window.samples.astype(np.float32)))
-                kept.trackers.append(trial.tracker)
-    kept.factors, kept.features = kept.factors[: len(table)], kept.features[: len(table)]
+        if kept.factors is not None:
+            kept.factors[rows] = factors
+        if kept.factors is None or cut.keep_gaze:
+            kept.windows += [_as_type(window, np.float32) for window in windows]
+            kept.trackers += [trial.tracker] * len(windows)
+    kept.features = kept.features[: len(table)]
+    kept.factors = None if kept.factors is None else kept.factors[: len(table)]
     return table, kept
+
+
+def _room_for_windows(study: Study, cut: Cut, step: float) -> Windows:
+    inputs, (length,) = cut.recipe.inputs, cut.recipe.windows
+    seconds = np.array([trial.seconds for trial in study.trials]) + 0.1
+    expected = int(np.sum(((seconds - cut.skip - length) // step + 1).clip(min=0)))
+    if expected > MAX_WINDOWS:
+        raise StreamgazeError(
+            f"That makes about {expected:,} windows, and the limit is {MAX_WINDOWS:,}. Use a "
+            "longer --step: windows that overlap add little."
+        )
+    # Gaps can make more than expected. Memory is only used where it is written.
+    room = int(np.sum(seconds // min(step, length) + 1))
+    shape = (len(inputs.images), *FACTOR_SHAPE)
+    cached = 4 * expected * math.prod(shape) <= CACHE_BYTES / (4 if cut.keep_gaze else 1)
+    return Windows(
+        cut.recipe,
+        np.zeros((room, len(inputs.features)), np.float32),
+        np.zeros((room, *shape), np.float32) if cached else None,
+    )
+
+
+def _as_type(window: Window, kind: type) -> Window:
+    return replace(window, samples=window.samples.astype(kind))
 
 
 def _encode(windows: list[Window], recipe: Recipe) -> tuple[Singles, Singles, list[str | None]]:

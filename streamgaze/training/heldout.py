@@ -134,7 +134,7 @@ class HeldOut:
         people = []
         for name, own in self._split(self.people):
             score = own.balanced_accuracy()
-            person = {"participant": str(name), "balanced_accuracy": score}
+            person: dict[str, Any] = {"participant": str(name), "balanced_accuracy": score}
             person |= {"examples": len(own.trial), "answered": float(np.mean(own.reasons == ""))}
             if score is not None:
                 chance = own.chance()

@@ -55,6 +55,10 @@ class Labelling:
     end: str | None = None
     duration: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.duration is not None and not self.duration > 0:
+            raise StreamgazeError("--trial-duration must be more than 0 s.")
+
     def meaning(self, marker: str) -> tuple[str, str] | None:
         """The class and task that a marker starts, by the first rule that matches."""
         for rule in self.rules or DEFAULT_RULES:

@@ -34,7 +34,7 @@ def cutout(batch: Batch, rng: np.random.Generator) -> Batch:
 
 def mixup(batch: Batch, rng: np.random.Generator) -> Batch:
     """Blend each example, and its label, with its neighbour in the shuffled batch."""
-    share = torch.from_numpy(rng.beta(MIXUP_ALPHA, MIXUP_ALPHA, len(batch.targets)))
+    share = torch.from_numpy(rng.beta(MIXUP_ALPHA, MIXUP_ALPHA, len(batch.targets))).float()
     return Batch(*(_blend(part, share) for part in batch))
 
 

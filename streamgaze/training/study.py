@@ -123,6 +123,7 @@ def read_study(
         for rule in labelling.rules
         if not any(Labelling((rule,)).meaning(name) for name in markers)
     ]
+    study.warnings += filter(None, [study.conflict])
     _check_labels(study, path)
     return study
 
@@ -220,11 +221,11 @@ def _trials(
 def _origin(gaze: Gaze, rows: list[_Row]) -> float:
     """Starts and ends are on the recording's clock, unless they only fit from its first sample."""
     first = float(gaze.time.min())
-    if not any(row.end <= first for row in rows) and all(
-        row.start == -math.inf or row.start >= first - 1 for row in rows
+    edges = [edge for row in rows for edge in (row.start, row.end) if math.isfinite(edge)]
+    latest = max(edges, default=math.inf)
+    if latest < first - 1 or (
+        any(row.end <= first for row in rows) and latest <= gaze.duration + 1
     ):
-        return 0.0
-    if all(row.start < gaze.duration for row in rows):
         gaze.warnings.append("start and end are taken as seconds from the first sample")
         return first
     return 0.0

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from streamgaze.features import expand
 from streamgaze.models.networks import Slim
 from streamgaze.training import mixing
 from streamgaze.training.dataset import Cut, make_dataset
@@ -115,3 +116,15 @@ def test_dropout_acts_only_while_training_inside_its_block():
         assert float((net(images) == 0).float().mean()) == pytest.approx(0.2, abs=0.02)
         assert net.eval()(images).all()
     assert net.train()(images).all()
+
+
+def test_a_large_study_gives_the_same_images_without_their_cache(planted, monkeypatch):
+    study = read_study(planted)
+    cut, rows = Cut(recipe_for(study, Settings(windows=(8,)))), np.arange(6)
+    cached = make_dataset(study, cut).inputs.take(rows, None, None)
+    monkeypatch.setattr("streamgaze.training.dataset.CACHE_BYTES", 0)
+    large = make_dataset(study, cut).inputs
+    factors, features = large.take(rows, None, None)
+    assert large.factors is None
+    assert (features == cached[1]).all()
+    assert np.abs(expand(factors) - expand(cached[0])).mean() < 1e-4
