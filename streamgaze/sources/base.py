@@ -96,7 +96,7 @@ class Source:
         self._heard = time.perf_counter()
         self._last: float | None = None
         self._lag = Lag()
-        self._least_lag: float | None = None
+        self._least_lag = self._ahead = 0.0
         self._ticked = (time.time(), time.monotonic())
 
     @property
@@ -237,9 +237,15 @@ class Source:
 
     def _spare(self) -> float:
         """For how long samples may gather, since the one that is due cannot arrive yet."""
-        if (due := self.due) is None or self._least_lag is None:
+        if (due := self.due) is None or self._last is None:
             return 0.0
-        return max(0.0, min(TICK, due + self._least_lag - time.perf_counter() - 0.005))
+        now = time.perf_counter()
+        if self._last < due:
+            self._ahead = now
+            return max(0.0, min(TICK, due + self._least_lag - now - 0.005))
+        # The caller has that sample, and has not named the next. The further it falls behind, the
+        # less often it is woken.
+        return min(TICK, (now - self._ahead) / 2)
 
     def _note(self, text: str) -> None:
         self._notes.append(text)
