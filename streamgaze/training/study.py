@@ -105,7 +105,7 @@ def read_study(
     study, spelling = Study([], files=[path.resolve()]), _Spelling()
     markers: Counter[str] = Counter()
     for place, rows in _rows_by_recording(path).items():
-        gaze = formats.read_with(place, layout or Layout())
+        gaze = _read(place, layout or Layout(), listed=place != path.resolve())
         study.files.append(place)
         markers.update(marker.label for marker in experiment_markers(gaze))
         try:
@@ -141,15 +141,18 @@ class _Spelling:
         return tuple(sorted({self("label", name) for name in text.split("|") if name.strip()}))
 
 
+def _read(path: Path, layout: Layout, listed: bool) -> Gaze:
+    try:
+        return formats.read_with(path, layout)
+    except StreamgazeError as error:
+        hint = "" if listed else " Nor is it a study, which has the columns path and participant."
+        raise StreamgazeError(f"{error}{hint}") from None
+
+
 def _rows_by_recording(path: Path) -> dict[Path, list[_Row]]:
     if not formats.is_study(path):
         return {path.resolve(): [_Row(path.name, path.resolve().stem, "", "", -math.inf, math.inf)]}
     table = formats.read_table(path, expected=("path", "participant"))
-    if missing := [name for name in ("path", "participant") if name not in table]:
-        raise StreamgazeError(
-            f"{path} is not a study: it has no {missing[0]} column. A study is a table with path "
-            "and participant, and optionally label, task, start and end."
-        )
     recordings = defaultdict(list)
     for number, cells in enumerate(table.to_dict("records"), 1):
         try:

@@ -137,3 +137,8 @@ def test_check_counts_people_minutes_and_rejected_windows(tmp_path):
     assert found["protocols"]["person-independent"] is None
     assert "two independent trials" in found["protocols"]["person-dependent"]
     assert "external: 6, of which 2 rejected" in invoke("check", study).stdout
+
+
+def test_a_table_that_is_no_study_names_the_columns(folder):
+    with pytest.raises(StreamgazeError, match="path and participant"):
+        read_study(write_study(folder, [{"path": "a.csv", "person": "p"}]))
