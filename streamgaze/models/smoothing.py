@@ -9,7 +9,7 @@ from streamgaze.errors import StreamgazeError
 
 @dataclass(frozen=True)
 class Smoothing:
-    seconds: float = 10.0
+    seconds: float = 7.0
     """The time constant of a causal exponential mean of the probabilities."""
     threshold: float = 0.5
     """With two classes, the mean probability of the second (``internal``) that divides them."""
