@@ -18,7 +18,7 @@ from scipy import stats
 
 from recipes.default_model.events import load
 from recipes.default_model.render import Setup, render
-from streamgaze import WindowBuffer, load_model
+from streamgaze import StreamgazeError, WindowBuffer, load_model
 from streamgaze.calibration.blocks import SKIP, Block, read_windows
 from streamgaze.calibration.personal import fit_personal
 from streamgaze.calibration.tasks import LABELS
@@ -89,13 +89,21 @@ def scores(split: Split, model: Model, length: float) -> tuple[float, float, flo
 
 
 def main(name: str, *paths: str) -> None:
-    results, recommended = defaultdict(lambda: defaultdict(list)), []
+    results, gains = defaultdict(lambda: defaultdict(list)), defaultdict(list)
     for split in {"attention": attention, "arithmetic": arithmetic}[name](*paths):
-        calibration = fit_personal(split.fitting, split.person, split.base)
-        own = calibration.scores[max(calibration.scores)]
-        recommended.append(own.beats_chance and own.beats_default)
+        try:
+            calibration = fit_personal(split.fitting, split.person, split.base)
+        except StreamgazeError as error:
+            print(f"A fit of {split.person} is left out. {error}")
+            continue
         for length in calibration.scores:
             results[length][split.person].append(scores(split, calibration.model, length))
+        longest = max(calibration.scores)
+        own, (default, personal, _) = (
+            calibration.scores[longest],
+            results[longest][split.person][-1],
+        )
+        gains[own.beats_chance and own.beats_default].append(personal - default)
     print("| Window | People | Default | Personal | Gain (95% interval) | Gained | Answered |")
     for length, people in sorted(results.items()):
         default, personal, answered = np.transpose([np.mean(own, 0) for own in people.values()])
@@ -105,7 +113,8 @@ def main(name: str, *paths: str) -> None:
             f"| {(personal - default).mean():+.3f} ({low:+.3f} to {high:+.3f}) "
             f"| {(personal > default).sum()} | {answered.mean():.0%} |"
         )
-    print(f"Called better than default: {sum(recommended)} of {len(recommended)} fits.")
+    for better, own in gains.items():
+        print(f"Called better than both: {better}. {len(own)} fits, gain {np.mean(own):+.3f}.")
 
 
 if __name__ == "__main__":

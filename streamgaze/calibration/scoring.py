@@ -68,9 +68,10 @@ def score(rows: Rows, log_odds: Floats, answered: float) -> Score:
 
 def verdict(result: Score) -> str:
     if not result.beats_chance:
+        also = "" if result.beats_default else ", and no better than default"
         return (
-            "The personal model is no better than chance on held-out blocks. Do not rely on it: "
-            "check the tracker's fit, and calibrate again or for longer."
+            f"The personal model is no better than chance on held-out blocks{also}. Do not rely on "
+            "it: check the tracker's fit, and calibrate again or for longer."
         )
     if not result.beats_default:
         return (

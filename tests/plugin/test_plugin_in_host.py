@@ -10,7 +10,7 @@ from support import capture_host
 from support.capture_host import Host
 from support.live import until
 
-from streamgaze import simulate
+from streamgaze import Smoothing, simulate
 from streamgaze.live.capture.install import install
 from streamgaze.live.replay import serve_pupil
 from streamgaze.sources.address import parse
@@ -61,7 +61,7 @@ def test_it_predicts_records_and_outlives_its_worker(folder, backbone):
         assert host.plugin.state.upper() in host.drawn
         assert any(text.startswith("signal") for text in host.drawn)
         assert host.plugin.menu[-1].text.startswith("http://127.0.0.1:")
-        assert host.widget("Threshold").get() == 0.5
+        assert host.widget("Threshold").get() == Smoothing().threshold
         assert pylsl.resolve_byprop("name", "lab_markers", timeout=30)
 
         host.widget("Take baseline").click()

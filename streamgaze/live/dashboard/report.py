@@ -98,7 +98,7 @@ def _section(
         "name": name,
         "tracker": gaze.tracker,
         "warnings": gaze.warnings,
-        "answered": np.mean([p.status == "ok" for p in leading] or [0]),
+        "answered": np.mean([p.status == "ok" for p in leading] or [False]),
         "states": [*classes, UNKNOWN],
         "shares": time_by_marker(runs, [Marker(0, "Whole recording")], duration)
         + time_by_marker(runs, markers, duration),

@@ -2,6 +2,7 @@
 "use strict";
 
 const POLL_MS = 100;
+const RETRY_MS = 500;
 const PATIENCE_MS = 2500;
 const IMAGES_MS = 500;
 const TRACE_SECONDS = 8;
@@ -152,27 +153,28 @@ function picture({ name, size, rgba }) {
   return frame;
 }
 
-async function follow() {
-  const cards = new Map();
-  let [run, cursor] = [null, 0];
-  for (;;) {
-    const news = await ask(`news?after=${cursor}`).catch(() => null);
-    if (news && run && news.run !== run) return location.reload();
-    document.querySelector("#gone").hidden = Boolean(news);
-    document.body.classList.toggle("gone", !news);
-    if (news) {
-      ({ run, cursor } = news);
-      document.querySelector("#model").textContent = `model: ${news.settings.model}`;
-      for (const source of news.sources) {
-        if (!cards.has(source.source)) cards.set(source.source, new Card(source.source));
-        cards.get(source.source).update(source, news.settings);
-      }
-    } else {
-      cards.forEach((card) => card.lose());
-    }
-    document.title = [...[...cards.values()].map((card) => card.state), "streamgaze"].join(" · ");
-    await new Promise((resume) => setTimeout(resume, POLL_MS * Math.sqrt(news ? cards.size : 25)));
+const cards = new Map();
+let [run, cursor] = [null, 0];
+
+async function refresh() {
+  const news = await ask(`news?after=${cursor}`);
+  if (run && news.run !== run) location.reload();
+  ({ run, cursor } = news);
+  document.querySelector("#model").textContent = `model: ${news.settings.model}`;
+  for (const source of news.sources) {
+    if (!cards.has(source.source)) cards.set(source.source, new Card(source.source));
+    cards.get(source.source).update(source, news.settings);
   }
+}
+
+// Whatever goes wrong, the page must not go on showing a state that it no longer knows.
+async function follow() {
+  const live = await refresh().then(() => true, () => false);
+  if (!live) cards.forEach((card) => card.lose());
+  document.querySelector("#gone").hidden = live;
+  document.body.classList.toggle("gone", !live);
+  document.title = [...[...cards.values()].map((card) => card.state), "streamgaze"].join(" · ");
+  setTimeout(follow, live ? POLL_MS * Math.sqrt(cards.size) : RETRY_MS);
 }
 
 follow();
