@@ -57,7 +57,7 @@ def hold(count: int, seconds: float) -> tuple[int, int, np.ndarray, float]:
             replay.interval = 1 / 30
             urls.append(replays.enter_context(replay).url)
         with monitoring(*urls, each=note) as monitor:
-            wait_for(lambda: len(ends) == 2 * count, "the first window of every stream")
+            wait_for(lambda: len(ends) == 2 * count, "the first window of every stream", 60)
             latencies.clear()
             before = cpu_seconds(monitor)
             time.sleep(seconds)

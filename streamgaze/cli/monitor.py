@@ -106,9 +106,11 @@ def watch(
         lines = _add_lines(monitor, jsonl, files) if jsonl else None
         view = _view(monitor, stdout_taken=jsonl == "-")
         printer = lines if jsonl == "-" else view
-        run(
-            monitor, duration, view, lambda: bool(only_printing and printer and printer.reader_left)
-        )
+
+        def pointless() -> bool:
+            return only_printing and printer is not None and printer.reader_left
+
+        run(monitor, duration, view, pointless, lines)
     if printer and printer.reader_left:  # what is still buffered has nowhere to go
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if record and Path(record).exists():

@@ -15,12 +15,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from streamgaze.cli import INTERRUPTED
+
 if TYPE_CHECKING:
     from streamgaze.live.acquisition import Acquisition
+    from streamgaze.live.outputs import JsonLines
     from streamgaze.live.terminal import View
 
-_GRACE_AFTER_SIGNAL = 6.0
-_GRACE_FOR_CONSOLE = 2.0
+_GRACE_AFTER_SIGNAL = 30.0
+_GRACE_FOR_CONSOLE = 3.0
 _SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
 
@@ -53,47 +56,57 @@ def run(
     duration: float | None = None,
     view: View | None = None,
     until: Callable[[], bool] = lambda: False,
+    lines: JsonLines | None = None,
 ) -> None:
-    """Start ``live`` and stop it again. Ctrl-C is an ordinary way to end."""
-    with _background_logging(view), live, _signals() as signalled:
-        try:
-            if view:
-                view.start()
-            end = monotonic() + (math.inf if duration is None else duration)
-            while live.wait(min(0.1, end - monotonic())) and monotonic() < end:
-                if signalled or until():
-                    break
-        finally:
+    """Start ``live`` and stop it again. Ctrl-C is an ordinary way to end.
+
+    The reader of ``lines`` is waited for at the end, unless it is stuck and a signal has come.
+    """
+    with _background_logging(view), live, _signals() as signals:
+
+        def hopeless() -> bool:
+            stuck = lines is not None and lines.stuck_for > _GRACE_FOR_CONSOLE
+            return bool(signals) and (stuck or monotonic() - signals[0] > _GRACE_AFTER_SIGNAL)
+
+        if view:
+            view.start()
+        end = monotonic() + (math.inf if duration is None else duration)
+        while live.wait(min(0.1, end - monotonic())) and monotonic() < end:
+            if signals or until():
+                break
+        with _exit_when(hopeless, INTERRUPTED):
             live.stop()
 
 
-def _exit_after(seconds: float, code: int) -> threading.Timer:
+@contextlib.contextmanager
+def _exit_when(condition: Callable[[], bool], code: int) -> Iterator[None]:
     """A write to a blocked console cannot be interrupted, so the process leaves without it."""
-    timer = threading.Timer(seconds, os._exit, [code])
-    timer.daemon = True
-    timer.start()
-    return timer
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            if condition():
+                os._exit(code)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 @contextlib.contextmanager
-def _signals() -> Iterator[list[threading.Timer]]:
-    """Yields a list that is empty until a signal asks to end. Another cuts nothing short."""
-    timers: list[threading.Timer] = []
-
-    def end(number: int, _: object) -> None:
-        timers.append(_exit_after(_GRACE_AFTER_SIGNAL, 128 + number))
-
+def _signals() -> Iterator[list[float]]:
+    """Yields the times at which signals asked to end. None of them cuts any work short."""
+    times: list[float] = []
     with contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
             for number in (getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)):
                 under_nohup = number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
                 if not under_nohup:
-                    restore.callback(signal.signal, number, signal.signal(number, end))
-        try:
-            yield timers
-        finally:
-            for timer in timers:
-                timer.cancel()
+                    before = signal.signal(number, lambda *_: times.append(monotonic()))
+                    restore.callback(signal.signal, number, before)
+        yield times
 
 
 @contextlib.contextmanager
@@ -115,9 +128,8 @@ def _background_logging(view: View | None) -> Iterator[None]:
     try:
         yield
     finally:
-        timer = _exit_after(_GRACE_FOR_CONSOLE, 1 if sys.exc_info()[0] else 0)
-        log.handlers = handlers
-        if view:
-            view.close()
-        worker.close()
-        timer.cancel()
+        log.handlers, end = handlers, monotonic() + _GRACE_FOR_CONSOLE
+        with _exit_when(lambda: monotonic() > end, 1 if sys.exc_info()[0] else 0):
+            if view:
+                view.close()
+            worker.close()

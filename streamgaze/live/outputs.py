@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
+import math
 import queue
 import threading
 from collections.abc import Callable
+from time import monotonic
 from typing import TYPE_CHECKING, Any, Generic, TextIO, TypeVar
 
 if TYPE_CHECKING:
@@ -92,6 +94,7 @@ class JsonLines(Output):
     def __init__(self, file: TextIO) -> None:
         self._file = file
         self.reader_left = False
+        self._closed_at, self._written_at = math.inf, -math.inf
         self._worker = Worker("Writing JSON lines", self._write)
 
     def prediction(self, prediction: Prediction) -> None:
@@ -99,12 +102,20 @@ class JsonLines(Output):
             self._worker.put(prediction)
 
     def close(self) -> None:
+        self._closed_at = monotonic()
         self._worker.close()
+        self._closed_at = math.inf
+
+    @property
+    def stuck_for(self) -> float:
+        """Seconds for which ``close`` has been waiting on a reader that takes nothing."""
+        return max(0.0, monotonic() - max(self._closed_at, self._written_at))
 
     def _write(self, prediction: Prediction) -> None:
         try:
             self._file.write(prediction.to_json() + "\n")
             self._file.flush()
+            self._written_at = monotonic()
         except BrokenPipeError:
             self.reader_left = True
 

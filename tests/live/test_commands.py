@@ -86,7 +86,8 @@ def test_a_blocked_console_holds_up_nothing_and_loses_no_line(tmp_path):
 
 def test_a_killed_recorder_leaves_all_that_it_had_written(tmp_path):
     path = tmp_path / "a.xdf"
-    with Sender(GAZE).play(4) as sender, started("record", sender.url, path) as child:
+    (tmp_path / "torch.py").write_text("raise SystemExit('record must not import torch')")
+    with Sender(GAZE).play(4) as sender, started("record", sender.url, path, cwd=tmp_path) as child:
         had = until(lambda: (count := recorded(path)) > 300 and count)
         child.kill()
         child.wait()
@@ -126,14 +127,15 @@ def test_a_full_disk_is_reported_while_monitoring_goes_on(tmp_path):
 
 
 @posix
-def test_record_loads_no_model_and_ctrl_c_ends_it_behind_a_blocked_console(tmp_path):
+def test_ctrl_c_finishes_the_recording_though_nobody_reads_the_lines(tmp_path):
     path, (read, write) = tmp_path / "a.xdf", full_pipe()
-    (tmp_path / "torch.py").write_text("raise SystemExit('record must not import torch')")
-    options = {"stderr": write, "cwd": tmp_path}
-    with Sender(GAZE).play() as sender, started("record", sender.url, path, **options) as child:
-        until(lambda: recorded(path))
+    options = ("--jsonl", "-", "--record", path, "--window", 3)
+    with Sender(GAZE) as sender, started("monitor", sender.url, *options, stdout=write) as child:
+        sender.send(4)
+        until(lambda: recorded(path) == sender.sent)
         child.send_signal(signal.SIGINT)
-        assert child.wait(60) == 0
+        assert child.wait(60) == 130
+        assert "Traceback" not in child.stderr.read()
     os.close(read)
     os.close(write)
     assert "footer" in by_name(path)["streamgaze_gaze"]

@@ -32,7 +32,8 @@ def assert_same(live, expected):
         assert ours.probabilities == pytest.approx(theirs.probabilities, abs=1e-4)
 
 
-def test_a_burst_that_did_not_wait_gives_every_window():
+def test_a_burst_that_did_not_wait_gives_every_window(monkeypatch):
+    monkeypatch.setattr(loop, "MAX_WAIT", 10)  # less than the burst, more than any load
     seen = Collector()
     with Sender(GAZE) as sender, Monitor(sender.url, outputs=[seen]):
         sender.send(20)
