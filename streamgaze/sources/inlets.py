@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import math
+import socket
 import threading
 import time
 from concurrent.futures import Future
@@ -41,6 +42,10 @@ class Offer(NamedTuple):
     info: pylsl.StreamInfo
     stream: Stream
     uid: str
+
+    @property
+    def is_local(self) -> bool:
+        return self.stream.host == socket.gethostname()
 
     def matches(self, selector: Selector) -> bool:
         stream = self.stream

@@ -46,7 +46,7 @@ class LslSource(Source):
             offer = offer.described()
             self._decoder = streams.decoder(offer.stream, self._layout)
             reader = inlets.Numbers(offer)
-            self._correct(reader, inlets.PATIENCE if first else 0.0)
+            self._correct(reader, inlets.PATIENCE if first and not offer.is_local else 0.0)
             reader.inlet.open_stream(inlets.PATIENCE)
         except inlets.GONE:
             raise _unreachable(offer) from None

@@ -1,7 +1,6 @@
 """LSL marker streams, followed for every source in the process by one search and one inlet each."""
 
 import atexit
-import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -60,7 +59,7 @@ class Listener:
         for offer in offers:
             own = self._is_companion(offer.stream)
             named = any(selector.host and offer.matches(selector) for selector in self._named)
-            if own or named or _is_local(offer.stream):
+            if own or named or (not _is_ours(offer.stream) and offer.is_local):
                 self.streams[offer.uid] = own
                 _hub.read(offer)
 
@@ -92,10 +91,9 @@ class Listener:
         )
 
 
-def _is_local(stream: Stream) -> bool:
-    """From this machine, but neither streamgaze's own output nor part of a replay."""
-    ours = stream.source_id.startswith("streamgaze") or stream.source_id.endswith(COMPANION)
-    return not ours and stream.host == socket.gethostname()
+def _is_ours(stream: Stream) -> bool:
+    """streamgaze's own output, or part of a replay."""
+    return stream.source_id.startswith("streamgaze") or stream.source_id.endswith(COMPANION)
 
 
 class _Hub:
@@ -162,13 +160,13 @@ class _Hub:
                     listener.streams.pop(offer.uid, None)
 
     def _relay(self, offer: Offer, inlet: pylsl.StreamInlet) -> None:
-        stream, remote = offer.stream, offer.stream.host != socket.gethostname()
+        stream = offer.stream
         level, offset = "0", 0.0
         while any(offer.uid in listener.streams for listener in list(self.listeners)):
             values, stamp = inlet.pull_sample(0.25)
             if values is None:
                 # A connection that an outage has cut can look like a quiet one for ever.
-                if remote and time.monotonic() - self._seen[offer.uid] > _UNSEEN:
+                if not offer.is_local and time.monotonic() - self._seen[offer.uid] > _UNSEEN:
                     return
                 continue
             label, before = marker_label(values), level

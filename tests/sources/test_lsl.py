@@ -158,12 +158,14 @@ def test_absurd_values_and_stamps_do_not_stop_it(outlet, got):
     assert math.isfinite(got.source.to_lsl(got.time[-1]))
 
 
-def test_samples_that_are_not_due_come_in_batches(got):
-    got.source.due = math.inf
-    got.more(40)
-    before = len(got.chunks)
-    got.more(40)
-    assert len(got.chunks) - before < 15
+@pytest.mark.parametrize("due", [math.inf, -math.inf], ids=["far ahead", "long past"])
+def test_samples_that_nobody_waits_for_come_in_batches(outlet, got, due):
+    got.source.due = due
+    before = len(got.more(20).chunks)
+    arrivals = [chunk.arrived for chunk in got.more(40).chunks[before:]]
+    assert np.median(np.diff(arrivals)) > 0.05
+    time = got.time.tolist()
+    assert time == [t for t in outlet.stamps if time[0] <= t <= time[-1]]
 
 
 def test_samples_gathered_when_the_outlet_closes_are_kept():

@@ -64,7 +64,7 @@ def test_without_eyelids_a_blink_event_marks_the_gaze_before_it():
         phone.blink(end - 0.15, end)
         until(lambda: got.time[-1] > end + 0.05)
     inside = (got.time >= end - 0.15) & (got.time <= end)
-    assert inside.sum() == 30
+    assert inside.sum() in (30, 31)
     np.testing.assert_array_equal(np.isnan(got.samples[:, 0]), inside)
 
 

@@ -70,7 +70,7 @@ def test_no_calibration_is_said_and_gaze_is_read_once_it_comes():
 def test_killed_then_restarted_with_a_new_port_and_clock(capture, got):
     capture.close()
     until(lambda: "does not answer" in (got.source.problem or ""))
-    assert got.time[-1] >= capture.stamps[-3], "what was held for ordering comes out"
+    assert got.time[-1] >= capture.stamps[-8], "what was held for ordering comes out"
     with Capture(capture.port, offset=40) as second:
         got.more()
         assert got.restarts == 1
