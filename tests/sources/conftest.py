@@ -4,7 +4,6 @@ from streamgaze.sources import Source, inlets, lsl
 
 
 @pytest.fixture(autouse=True)
-    monkeypatch.setattr(lsl, "FIRST_SEARCH", inlets.ROUND)
 def quick_start(monkeypatch):
     """Save each test the wait for marker streams. They are still found, a moment later."""
     monkeypatch.setattr(Source, "_finds_markers", True)
