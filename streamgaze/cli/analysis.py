@@ -57,7 +57,7 @@ _OPTIONS = (
     click.option("--dwell", type=Seconds(), help="How long a state must hold to trigger."),
     click.option("--refractory", type=Seconds(), help="Least time between two triggers."),
     click.option("--jsonl", metavar="PATH|-", help="Write each prediction as a line of JSON."),
-    click.option("--force", is_flag=True, help="Replace results that exist, but no recording."),
+    click.option("--force", is_flag=True, help="Replace result files that exist."),
 )
 
 

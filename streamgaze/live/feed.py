@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import deque
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -19,6 +20,11 @@ log = logging.getLogger(__name__)
 
 _RATE_OVER = 2.0
 """Seconds over which the rate is measured."""
+
+
+def brief(problem: str) -> str:
+    """Its first two sentences, for places that repeat it. The log has the whole of it."""
+    return " ".join(re.split(r"(?<=\.)\s+", problem)[:2])
 
 
 @dataclass

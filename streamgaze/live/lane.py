@@ -5,7 +5,7 @@ import math
 from time import perf_counter
 
 from streamgaze.gaze import Tracker
-from streamgaze.live.feed import Feed
+from streamgaze.live.feed import Feed, brief
 from streamgaze.live.triggers import Trigger
 from streamgaze.models import Baseline, Prediction, Predictor
 from streamgaze.sources import Chunk
@@ -83,7 +83,7 @@ class Lane:
         self._silence_due = (self._silence_due if now - self._silence_due < step else now) + step
         time = self.feed.now()
         ahead = 0.0 if self._pushed is None else time - self._pushed
-        return self.unknown(f"no signal. {self.feed.problem or ''}".strip(), time, ahead)
+        return self.unknown(f"no signal. {brief(self.feed.problem or '')}".strip(), time, ahead)
 
     def unknown(self, reason: str, time: float, ahead: float = 0.0) -> list[Prediction]:
         """One for each window length, ``ahead`` seconds after the last sample."""

@@ -14,7 +14,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from streamgaze.live.feed import Status
+from streamgaze.live.feed import Status, brief
 from streamgaze.text import printable
 
 if TYPE_CHECKING:
@@ -173,7 +173,7 @@ def _rate(status: Status) -> str:
 
 def _trouble(status: Status) -> str | None:
     if status.problem:
-        return f"silent for {status.silent_for:.0f} s. {status.problem}"
+        return f"silent for {status.silent_for:.0f} s. {brief(status.problem)}"
     return next((p.reason for p in _from_windows(status) if p.reason), None)
 
 
