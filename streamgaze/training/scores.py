@@ -59,6 +59,8 @@ def f1_scores(counts: Floats, multilabel: bool) -> dict[str, float]:
 def chance_threshold(trials: int, classes: int = 2) -> float:
     """The score that guessing exceeds in 2.5% of studies with this many independent trials."""
     chance = 1 / classes
+    if chance**trials > 0.025:
+        return 1.0  # even a perfect score could be luck
     return chance + Z * (chance * (1 - chance) / (trials + 4)) ** 0.5
 
 

@@ -11,6 +11,7 @@ from streamgaze.training import scores
 def test_chance_thresholds():
     assert scores.chance_threshold(20) == pytest.approx(0.700, abs=5e-4)
     assert scores.chance_threshold(96) == pytest.approx(0.598, abs=5e-4)
+    assert scores.chance_threshold(5) == 1
     assert scores.effective_trials(np.array([48, 48])) == 96
     assert scores.effective_trials(np.array([5, 995])) == 20
 
