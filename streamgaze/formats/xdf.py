@@ -134,10 +134,11 @@ def _read_markers(
         return []
     loaded, stream = _load(file, entry), entry.stream
     time = loaded["time_stamps"]
-    when, offset = np.reshape(entry.offsets or [(0.0, 0.0)], (-1, 2)).T
-    own = nearest(time, when, offset, np.inf)
-    when, offset = np.reshape(gaze_offsets or [(0.0, 0.0)], (-1, 2)).T
-    time = time + (own - nearest(time + own, when + offset, offset, np.inf))
+    if not stream.source_id.startswith("recorded:"):  # streamgaze records them on the gaze's clock
+        when, offset = np.reshape(entry.offsets or [(0.0, 0.0)], (-1, 2)).T
+        own = nearest(time, when, offset, np.inf)
+        when, offset = np.reshape(gaze_offsets or [(0.0, 0.0)], (-1, 2)).T
+        time = time + (own - nearest(time + own, when + offset, offset, np.inf))
     ours = "streamgaze" in (stream.source_id[:10], stream.name[:10])
     name = f"streamgaze_{stream.name.removeprefix('streamgaze_')}" if ours else stream.name
     rows = (row[:1] if ours else row for row in loaded["time_series"])
