@@ -26,7 +26,7 @@ from recipes.default_model.fit import (
 )
 from streamgaze.models import Model
 
-PASSES = 16
+PASSES = 20
 INNER_FOLDS = 3
 CREDIT = (
     "Trained on experiment 2 of the Brain, Body, and Behaviour Dataset by Jens Madsen, Nikhil "

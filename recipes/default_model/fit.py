@@ -1,6 +1,7 @@
 """Fitting the default network to some people, and calibrating it on people it has not seen."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,19 +12,27 @@ from torch import Tensor, nn
 from recipes.default_model.events import Viewing
 from recipes.default_model.render import Setup, render
 from streamgaze.features import SCANPATH_FEATURES, Inputs, encode
+from streamgaze.features.course import COURSE_FEATURES
+from streamgaze.features.scanpath import DETAIL_FEATURES
 from streamgaze.models import Recipe
 from streamgaze.models.networks import build
 from streamgaze.training.examples import Examples
 from streamgaze.training.fitting import Schedule, fit, logits_of
 from streamgaze.windows import Preprocessing, WindowBuffer
 
-RECIPE = Recipe(
-    inputs=Inputs(channels=("x", "y"), features=SCANPATH_FEATURES),
-    preprocessing=Preprocessing(rate=60),
-    options={"dropout": 0.5},
+FEATURES = (
+    *SCANPATH_FEATURES,
+    *DETAIL_FEATURES,
+    *(name for name in COURSE_FEATURES if "pupil" not in name),
 )
-LEARNING_RATES = (6e-3, 2e-3, 3e-4)
+RECIPE = Recipe(
+    inputs=Inputs(channels=("x", "y"), features=FEATURES),
+    preprocessing=Preprocessing(rate=60),
+    options={"dropout": 0.5, "units": 256},
+)
+LEARNING_RATES = (6e-3, 6e-3, 4e-3, 2e-3, 7e-4, 3e-4)
 """One for each epoch."""
+FEATURE_DROPOUT = 0.15
 BASELINE_SECONDS = 30
 _LOST_EDGES = (0.001, 0.06, 0.12, 0.2, 0.3)
 _WATCHED = ("path_slow_speed", "path_spread_x", "path_spread_y", "shift_mean")
@@ -42,10 +51,12 @@ class Windows(NamedTuple):
     def of(self, people: Iterable[str]) -> np.ndarray:
         return np.flatnonzero(np.isin(self.person, list(people)))
 
-    def examples(self, rows: np.ndarray, features: np.ndarray | None = None) -> Examples:
-        features = self.features if features is None else features
+    def examples(self, rows: np.ndarray) -> Examples:
         return Examples(
-            lambda part, _: (self.factors[rows[part]].astype(np.float32), features[rows[part]]),
+            lambda part, _: (
+                self.factors[rows[part]].astype(np.float32),
+                self.features[rows[part]],
+            ),
             np.eye(2, dtype=np.float32)[self.internal[rows].astype(int)],
         )
 
@@ -75,33 +86,74 @@ def cut(viewings: list[Viewing], passes: int, seed: int, varied: bool) -> dict[f
 
 
 class _WithPersonalOffsets(nn.Module):
-    """Gives each training person an offset, so that the network learns what changes within one."""
+    """Gives each training person an offset, so that the network learns what changes within one.
+
+    The last columns of the features say whose window it is.
+    """
 
     def __init__(self, network: nn.Module, people: int) -> None:
         super().__init__()
         self.network, self.offsets = network, nn.Parameter(torch.zeros(people, 2))
 
     def forward(self, images: Tensor, features: Tensor) -> Tensor:
-        return self.network(images, features[:, :-1]) + 2 * self.offsets[features[:, -1].long()]
+        own, person = features.tensor_split([-len(self.offsets)], dim=1)
+        return self.network(images, own) + 2 * person @ self.offsets
 
 
 def train(windows: Windows, people: list[str], share: float = 1) -> nn.Module:
-    """An uncalibrated network, from ``share`` of these people's windows."""
+    """An uncalibrated network, from ``share`` of these people's windows in each epoch.
+
+    The features are learnt first, and the images, which take ten times as long, join at the end.
+    """
     torch.manual_seed(0)
-    random = np.random.default_rng(0)
-    names, index = np.unique(windows.person, return_inverse=True)
-    features = np.column_stack([windows.features, index]).astype(np.float32)
-    rows = windows.of(people)
+    random, rows = np.random.default_rng(0), windows.of(people)
+    wrapped = _WithPersonalOffsets(build(replace(RECIPE, arch="explicit")), len(people))
+    for epoch, rate in enumerate(LEARNING_RATES):
+        if last := epoch == len(LEARNING_RATES) - 1:
+            wrapped.network = _with_images(wrapped.network)
+        examples = _blends(windows, rows, share / (1 + last), random, images=last)
+        schedule = Schedule(epochs=1, batch=512, learning_rate=rate, weight_decay=0.1)
+        with wrapped.network.norm.register_forward_hook(_drop_features):
+            fit(wrapped, examples, None, schedule, seed=epoch, device="cpu")
+    return wrapped.network
+
+
+def _drop_features(norm: nn.Module, _: object, features: Tensor) -> Tensor:
+    return nn.functional.dropout(features, FEATURE_DROPOUT, norm.training)
+
+
+def _with_images(explicit: nn.Module) -> nn.Module:
+    network, weights = build(RECIPE), explicit.state_dict()
+    missing = network.hidden.in_features - explicit.hidden.in_features
+    weights["hidden.weight"] = nn.functional.pad(weights["hidden.weight"], (missing, 0))
+    network.load_state_dict(weights, strict=False)
+    return network
+
+
+def _blends(
+    windows: Windows, rows: np.ndarray, share: float, random: np.random.Generator, images: bool
+) -> Examples:
+    """MixUp of features, people and labels. The images are those of the larger part."""
     # Both labels are drawn equally often at each level of lost tracking, which then tells nothing.
-    level = np.digitize(features[rows, SCANPATH_FEATURES.index("lost_share")], _LOST_EDGES)
+    level = np.digitize(windows.features[rows, FEATURES.index("lost_share")], _LOST_EDGES)
     cell = 2 * level + windows.internal[rows]
     chance = np.bincount(level)[level] / np.bincount(cell)[cell]
-    wrapped = _WithPersonalOffsets(build(RECIPE), len(names))
-    for epoch, rate in enumerate(LEARNING_RATES):
-        drawn = random.choice(rows, round(share * len(rows)), p=chance / chance.sum())
-        schedule = Schedule(epochs=1, batch=256, learning_rate=rate, weight_decay=0.1)
-        fit(wrapped, windows.examples(drawn, features), None, schedule, seed=epoch, device="cpu")
-    return wrapped.network
+    pairs = random.choice(len(rows), (2, round(share * len(rows))), p=chance / chance.sum())
+    lesser = random.uniform(0, 0.5, (pairs.shape[1], 1)).astype(np.float32)
+
+    def blend(values: np.ndarray) -> np.ndarray:
+        return (1 - lesser) * values[pairs[0]] + lesser * values[pairs[1]]
+
+    def one_hot(values: np.ndarray) -> np.ndarray:
+        return (values[rows, None] == np.unique(values[rows])).astype(np.float32)
+
+    features = np.sinh(blend(np.arcsinh(windows.features[rows])))
+    features = np.hstack([features, blend(one_hot(windows.person))])
+    factors = windows.factors if images else windows.factors[:, :0]
+    return Examples(
+        lambda part, _: (factors[rows[pairs[0, part]]].astype(np.float32), features[part]),
+        blend(one_hot(windows.internal)),
+    )
 
 
 def log_odds(network: nn.Module, windows: Windows, rows: np.ndarray) -> np.ndarray:
@@ -139,7 +191,7 @@ def familiar_ranges(windows: Windows) -> dict[str, list[float]]:
     """Where 20 s means of the features that show head movement and scene size usually lie."""
     ranges = {}
     for name in _WATCHED:
-        values = windows.features[:, SCANPATH_FEATURES.index(name)]
+        values = windows.features[:, FEATURES.index(name)]
         means = np.convolve(values, np.full(5, 0.2), "valid")
         ranges[name] = [0.0, round(float(np.quantile(means, 0.998)), 2)]
     return ranges

@@ -17,7 +17,6 @@ from recipes.default_model import second_render
 from recipes.default_model.events import FOLDS, Viewing, load
 from recipes.default_model.fit import BASELINE_SECONDS, RECIPE, cut, log_odds
 from recipes.default_model.render import Setup, render
-from streamgaze.features import SCANPATH_FEATURES
 from streamgaze.models import Model, Predictor, load_model
 from streamgaze.models.model import DEFAULT
 
@@ -38,7 +37,7 @@ RENDERERS["The second renderer"] = second_render.render
 GROUPS = {
     "Gaze shifts: rate, size, direction": ("shift", "kind"),
     "Time between shifts": ("hold",),
-    "Spread and revisits": ("path", "field"),
+    "Spread and revisits": ("path", "field", "course"),
     "Blinks": ("lid",),
     "Lost tracking": ("lost",),
 }
@@ -105,7 +104,7 @@ def contributions(viewings: list[Viewing], work: Path) -> pd.Series:
     order = np.random.default_rng(0).permutation(len(windows.person))
     variants = {"": windows, "ITS images": windows._replace(factors=windows.factors[order])}
     for name, stems in GROUPS.items():
-        shuffled = [feature.startswith(stems) for feature in SCANPATH_FEATURES]
+        shuffled = [feature.startswith(stems) for feature in RECIPE.inputs.features]
         features = np.where(shuffled, windows.features[order], windows.features)
         variants[name] = windows._replace(features=features)
     called = {name: np.zeros(len(order), bool) for name in variants}

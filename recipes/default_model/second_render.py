@@ -11,6 +11,7 @@ from recipes.default_model.events import Viewing
 from streamgaze.gaze import Floats
 
 RATE = 250
+APART = np.array([0.4, 0])
 
 
 def render(viewing: Viewing, random: np.random.Generator) -> tuple[Floats, Floats]:
@@ -27,6 +28,6 @@ def render(viewing: Viewing, random: np.random.Generator) -> tuple[Floats, Float
         opening -= np.linspace(4, 0, len(opening))
         eye[start : end + 1] = np.nan
     pupil = 4 + 0.3 * np.sin(np.arange(count) / RATE)
-    samples = np.column_stack([eye + [0.4, 0], pupil, eye - [0.4, 0], pupil])
+    samples = np.column_stack([eye + APART, pupil, eye - APART, pupil])
     samples += signal.lfilter([0.03], [1, -0.6], random.standard_normal((count, 6)), axis=0)
     return (np.arange(count) + random.uniform(-0.2, 0.2, count)) / RATE, samples

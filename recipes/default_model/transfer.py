@@ -106,7 +106,7 @@ def main(data: Path) -> None:
     print(rows.groupby(level=0).apply(summary).round(2).to_string())
     print(summary(rows).round(2).to_string())
     names = ("eyelink/mono_remote_500hz/monoRemote500.asc", *HEAD_WORN[6:8])
-    print(pd.concat({name: agreement(data / "formats" / name) for name in names}).round(2))
+    print(pd.concat({name: agreement(data / "formats" / name) for name in names}).to_string())
 
 
 if __name__ == "__main__":

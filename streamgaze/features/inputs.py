@@ -12,7 +12,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.features.course import COURSE_FEATURES, course_values
 from streamgaze.features.explicit import FEATURES, explicit_values
 from streamgaze.features.images import ALGORITHMS, FACTOR_SHAPE, IMAGE_SIZE, factorise
-from streamgaze.features.scanpath import SCANPATH_FEATURES, scanpath_values
+from streamgaze.features.scanpath import DETAIL_FEATURES, SCANPATH_FEATURES, scanpath_values
 from streamgaze.gaze import CHANNELS, LEFT_PUPIL, LEFT_X, Floats
 from streamgaze.windows import Window
 from streamgaze.windows.compiled import kernel
@@ -33,7 +33,7 @@ _COLUMNS = {name: (k, k) for k, name in enumerate(CHANNELS)}
 _COLUMNS |= {name: (k, k + 3) for k, name in enumerate(MEAN_CHANNELS)}
 _FAMILIES = (
     (FEATURES, explicit_values),
-    (SCANPATH_FEATURES, scanpath_values),
+    (SCANPATH_FEATURES + DETAIL_FEATURES, scanpath_values),
     (COURSE_FEATURES, course_values),
 )
 

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from streamgaze.features.events import cyclopean
-from streamgaze.features.shifts import gaze_shifts
+from streamgaze.features.shifts import SMALLEST_STEP, gaze_shifts, measure_steps, slow_speed
 from streamgaze.features.summaries import mean_std, quantile
 from streamgaze.gaze import Floats
 from streamgaze.windows import Window
@@ -31,7 +31,19 @@ SCANPATH_FEATURES = (
     *(f"kind_{size}_{way}" for size in ("small", "middle", "large") for way in _WAYS),
     *(f"field_{measure}_{axis}" for axis in "xy" for measure in _FIELD_MEASURES),
 )
-_LOST, _LID, _HOLD, _SHIFT, _PATH, _KIND, _FIELD, _COUNT = 0, 4, 13, 24, 39, 43, 58, 68
+_LOST, _LID, _HOLD, _SHIFT, _PATH, _KIND, _FIELD = 0, 4, 13, 24, 39, 43, 58
+
+FINE_STEP, COARSE_STEP = 0.22, 2.0
+BLINK_EDGES = np.array([0.08, 0.12, 0.17, 0.25])
+PAUSE_EDGES = np.array([0.08, 0.14, 0.2, 0.28, 0.4, 0.7])
+DETAIL_FEATURES = (
+    *(f"{name}_{scale}" for scale in ("coarse", "fine") for name in SCANPATH_FEATURES[_HOLD:_PATH]),
+    "shift_fine_threshold",
+    *(f"lid_band_{k}" for k in range(len(BLINK_EDGES) + 1)),
+    *(f"hold_band_{k}" for k in range(len(PAUSE_EDGES) + 1)),
+)
+"""The same at two more sizes of shift, and durations in bands. They need much training data."""
+_COARSE, _FINE, _FINE_STEP, _BLINKS, _PAUSES, _COUNT = 68, 94, 120, 121, 126, 133
 
 FLICKER = 0.06
 """Seconds. A hole this short is bridged."""
@@ -42,8 +54,8 @@ SAME_PLACE = 1.5
 
 
 def scanpath_features(window: Window) -> dict[str, float]:
-    """The features of the default model, by name."""
-    return dict(zip(SCANPATH_FEATURES, scanpath_values(window).tolist()))
+    """These features by name."""
+    return dict(zip(SCANPATH_FEATURES + DETAIL_FEATURES, scanpath_values(window).tolist()))
 
 
 def scanpath_values(window: Window) -> Floats:
@@ -56,7 +68,18 @@ def _scanpath(samples: Floats, blinks: Floats, rate: float) -> Floats:
     x, y = cyclopean(samples)
     seen = _holes(x, y, blinks, rate, out)
     if seen > 0:
-        shifts, out[_PATH + 3] = gaze_shifts(x, y, rate)
+        steps, slow, noise = measure_steps(x, y, rate)
+        shifts = gaze_shifts(x, y, rate, steps, slow, max(SMALLEST_STEP, noise))
+        out[_PATH + 3] = slow_speed(steps, slow, rate)
+        coarse = gaze_shifts(x, y, rate, steps, slow, max(COARSE_STEP, noise))
+        _holds(x, coarse, rate, out[_COARSE:])
+        _shifts(coarse, seen, out[_COARSE + _SHIFT - _HOLD :])
+        fine = gaze_shifts(x, y, rate, steps, slow, max(FINE_STEP, noise))
+        _holds(x, fine, rate, out[_FINE:])
+        _shifts(fine, seen, out[_FINE + _SHIFT - _HOLD :])
+        out[_FINE_STEP] = max(FINE_STEP, noise)
+        _tally(blinks[:, 1] - blinks[:, 0], BLINK_EDGES, 1.0, out[_BLINKS:])
+        _tally((fine[1:, 0] - fine[:-1, 1]) / rate, PAUSE_EDGES, seen, out[_PAUSES:])
         _holds(x, shifts, rate, out[_HOLD:])
         _shifts(shifts, seen, out[_SHIFT:])
         _path(shifts, out[_PATH:])
@@ -170,6 +193,18 @@ def _shifts(shifts: Floats, seen: float, out: Floats) -> None:
         out[13] += (turn > 0.85) / count
         last_x, last_y = right, up
     out[14] = _spread(logs, out)
+
+
+@kernel
+def _tally(seconds: Floats, edges: Floats, per: float, out: Floats) -> None:
+    """The square root of the count in each band."""
+    for value in seconds:
+        band = 0
+        for edge in edges:
+            band += value > edge + 1e-9
+        out[band] += 1 / per
+    for band in range(len(edges) + 1):
+        out[band] = math.sqrt(out[band])
 
 
 @kernel

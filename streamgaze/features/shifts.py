@@ -23,8 +23,8 @@ SLOW_SPEED = 45.0
 
 
 @kernel
-def gaze_shifts(x: Floats, y: Floats, rate: float) -> tuple[Floats, float]:
-    """Rows of (first sample, last sample, dx, dy), and the mean slow speed in degrees a second."""
+def measure_steps(x: Floats, y: Floats, rate: float) -> tuple[Floats, Floats, float]:
+    """The (2, n) step at each moment, the slow part of it, and the size that noise can reach."""
     n, reach = len(x), max(1, round(REACH * rate))
     steps, slow = np.full((2, n), np.nan), np.zeros((2, n))
     for i in range(reach, n - reach):
@@ -33,21 +33,38 @@ def gaze_shifts(x: Floats, y: Floats, rate: float) -> tuple[Floats, float]:
             dx, dy = dx + x[i + k] - x[i - 1 - k], dy + y[i + k] - y[i - 1 - k]
         steps[0, i], steps[1, i] = dx / reach, dy / reach
     sizes = np.empty(n)
-    threshold = SLOW_SPEED * reach / rate
+    limit = SLOW_SPEED * reach / rate
     for _ in range(2):
-        _follow(steps, slow, threshold, round(SLOW_REACH * rate))
+        _follow(steps, slow, limit, round(SLOW_REACH * rate))
         known = 0
         for i in range(n):
             sizes[known] = (steps[0, i] - slow[0, i]) ** 2 + (steps[1, i] - slow[1, i]) ** 2
             known += sizes[known] == sizes[known]
-        threshold = max(SMALLEST_STEP, NOISE_MULTIPLE * math.sqrt(quantile(sizes[:known], 0.4)))
+        noise = NOISE_MULTIPLE * math.sqrt(quantile(sizes[:known], 0.4))
+        limit = max(SMALLEST_STEP, noise)
+    return steps, slow, noise
 
+
+@kernel
+def slow_speed(steps: Floats, slow: Floats, rate: float) -> float:
+    """The mean, in degrees a second."""
+    total, known = 0.0, 0
+    for i in range(steps.shape[1]):
+        if steps[0, i] == steps[0, i]:
+            total, known = total + math.sqrt(slow[0, i] ** 2 + slow[1, i] ** 2), known + 1
+    return total / max(known, 1) * rate / max(1, round(REACH * rate))
+
+
+@kernel
+def gaze_shifts(
+    x: Floats, y: Floats, rate: float, steps: Floats, slow: Floats, threshold: float
+) -> Floats:
+    """Rows of (first sample, last sample, dx, dy) where the step passes ``threshold``."""
+    n, reach = len(x), max(1, round(REACH * rate))
     shifts = np.zeros((n // 2 + 1, 4))
-    found, last, speed = 0, -n, 0.0
+    found, last = 0, -n
     for i in range(n):
         dx, dy = steps[0, i] - slow[0, i], steps[1, i] - slow[1, i]
-        if dx == dx:
-            speed += math.sqrt(slow[0, i] ** 2 + slow[1, i] ** 2) * rate / reach
         if dx * dx + dy * dy > threshold**2:
             if i - last > reach + 1:  # an overshoot belongs to the shift before it
                 shifts[found, 0] = i
@@ -61,7 +78,7 @@ def gaze_shifts(x: Floats, y: Floats, rate: float) -> tuple[Floats, float]:
         carried = (last - first + reach) / reach
         shifts[k, 2] = dx / reach - slow[0, first] * carried
         shifts[k, 3] = dy / reach - slow[1, first] * carried
-    return shifts[:found], speed / max(known, 1)
+    return shifts[:found]
 
 
 @kernel

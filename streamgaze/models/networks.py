@@ -76,9 +76,10 @@ class Slim(nn.Module):
         width: float = 1,
         dropout: float = 0.3,
         personal: int = 0,
+        units: int = 96,
     ) -> None:
         super().__init__()
-        filters, hidden = max(2, round(16 * width)), max(2, round(96 * width))
+        filters, hidden = max(2, round(16 * width)), max(2, round(units * width))
         self.dropout, self.shared = dropout, features - personal
         self.patches = nn.Conv2d(images, filters, 4, stride=4) if images else None
         self.shapes = nn.Conv2d(filters, filters, 3, stride=2) if images else None
