@@ -5,7 +5,7 @@ python -m benchmarks.soak --hours 24
 Simulated 200 Hz gaze is sent over LSL in stretches. After each, in random order, the outlet
 restarts, samples go missing, or the clock jumps. Each sample carries its number in place of a
 pupil size, so the recording shows exactly what was lost. An LSL inlet and a dashboard page listen
-throughout. A day takes half an hour and 1.2 GB of disk.
+throughout. A day takes ten minutes and 1.2 GB of disk.
 """
 
 import argparse
@@ -191,7 +191,7 @@ def rows(hours: float = 0.5, speed: float = 60) -> Iterator[Row]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--hours", type=float, default=24)
-    parser.add_argument("--speed", type=float, default=60)
+    parser.add_argument("--speed", type=float, default=200)
     options = parser.parse_args()
     for row in rows(options.hours, options.speed):
         print(*row, sep=" | ")
