@@ -49,7 +49,7 @@ def command(
     if images and images.suffix.lower() not in (".npy", ".png"):
         raise StreamgazeError(f"{images}: images go to a .npy array file or a .png picture.")
     for path in filter(None, (out, images)):
-        if path.exists() and file.exists() and path.samefile(file):
+        if path.resolve() == file.resolve():
             raise StreamgazeError(f"{path} is the recording itself. Choose another name.")
         claim(path, force=force)
 

@@ -23,14 +23,22 @@ def claim(path: str | Path, *, force: bool | None = None) -> Path:
     """Make sure, before any work, that ``path`` can be written and that this loses nothing.
 
     ``force`` is the value of the command's ``--force``, or None for a recording, which is never
-    replaced.
+    replaced; nor is one that is in the way.
     """
     path = Path(path)
     existed = path.exists()
-    if existed and not force and path.is_file():
+    if path.is_file() and force is not None:
+        from streamgaze.formats import is_recording
+
+        force = None if is_recording(path) else force
+    if path.is_file() and not force:
         names = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
         free = next(name for name in names if not name.exists())
-        remedy = "" if force is None else ", or pass --force to replace it"
+        remedy = (
+            ": a recording is never replaced"
+            if force is None
+            else ", or pass --force to replace it"
+        )
         raise StreamgazeError(f"{path} exists. Use a free name such as {free}{remedy}.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

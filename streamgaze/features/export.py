@@ -46,7 +46,8 @@ class WindowedRecording:
             np.lib.format.write_array_header_1_0(file, header)
             for window, reason in self._windows():
                 images = _images(window, reason)
-                file.write((np.full(shape[1:], np.nan) if images is None else images).astype("<f4"))
+                images = np.full(shape[1:], np.nan) if images is None else images
+                file.write(images.astype("<f4").tobytes())
 
     def save_picture(self, path: Path, elapsed: float) -> None:
         """The 18 images of the first usable window that ends at ``elapsed`` or later."""

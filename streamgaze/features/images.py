@@ -40,7 +40,7 @@ def its_images(samples: ArrayLike | Window) -> Floats:
     if not np.isfinite(rows).all():
         rows = np.ascontiguousarray(np.where(np.isfinite(rows), rows, np.nan))
         fill_eyes(rows, 0)
-        absent = np.isnan(rows).all(axis=0)
+        absent = np.isnan(rows).sum(axis=0) == len(rows)
         absent[0] = False  # with no position there is nothing to image
         rows[:, absent] = 0
         rows = rows[~np.isnan(rows).any(axis=1)]

@@ -25,6 +25,7 @@ _OTHER_KINDS = {
     rb"SR_RESEARCH": "is an EyeLink .edf. Convert it to .asc with SR Research's edf2asc.",
     rb"\xff\xfe|\xfe\xff": NOT_UTF8,
 }
+_TABLE_READERS = (pupil, neon, smi, tobii, table)
 _NEON_FILES = (".raw", ".time", ".dtype")
 
 
@@ -66,6 +67,21 @@ def is_study(path: Path) -> bool:
     return Sheet.find(path, "path", "participant") is not None
 
 
+def is_recording(path: Path) -> bool:
+    """Whether this file holds a participant's data, which nothing may replace."""
+    if path.suffix.lower() in (".xdf", ".pldata", ".asc", ".edf", *_NEON_FILES):
+        return True
+    with path.open("rb") as file:
+        start = file.read(1024)
+    lines = head(path)
+    sheets = Sheet.candidates(path, lines)
+    return (
+        start.startswith(MAGIC)
+        or eyelink.recognises(lines)
+        or any(reader.recognises(sheet, Layout()) for sheet in sheets for reader in _TABLE_READERS)
+    )
+
+
 def _read_file(path: Path, layout: Layout) -> Gaze:
     if not path.is_file():
         raise StreamgazeError("is not a regular file. Save the data to a file first.")
@@ -102,7 +118,7 @@ def _read_text(path: Path, layout: Layout) -> Gaze:
     if not layout.mapping and eyelink.recognises(lines):
         return eyelink.read(path, layout)
     # Whoever maps the columns wants them read as given, whatever maker's they look like.
-    readers = (table,) if layout.mapping else (pupil, neon, smi, tobii, table)
+    readers = (table,) if layout.mapping else _TABLE_READERS
     for sheet in Sheet.candidates(path, lines):
         for reader in readers:
             if reader.recognises(sheet, layout):

@@ -254,7 +254,8 @@ def push_together(
 
 
 def _classify(model: Model, engine: "Engine", windows: list[Window]) -> list[_Answer]:
-    recipe, answers = model.recipe, []
+    recipe = model.recipe
+    answers: list[_Answer] = []
     for at in range(0, len(windows), _BATCH):
         factors, features, reasons = encode(
             windows[at : at + _BATCH], recipe.inputs, recipe.preprocessing.min_valid
