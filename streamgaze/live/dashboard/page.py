@@ -95,9 +95,11 @@ class Dashboard(Output):
     def _describe(self, status: Status) -> dict[str, Any]:
         lengths = sorted(status.predictions, key=lambda length: length == status.window)
         latest = status.predictions[lengths[-1]] if lengths else None
+        owner = self._monitor.model.participant
         return vars(status) | {
             "latest": latest and latest.to_dict(),
             "marker": status.marker and status.marker.label[:MAX_LABEL],
+            "owner": owner if owner != self._monitor.participants.get(status.source) else None,
             "pupil_mm": self._pupil_mm.get(status.source, False),
         }
 

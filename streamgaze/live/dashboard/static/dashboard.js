@@ -104,7 +104,7 @@ class Card {
     this.tile("marker", marker ?? "none");
   }
 
-  showBaseline({ baseline, baseline_remaining: remaining, unfamiliar, problem }) {
+  showBaseline({ baseline, baseline_remaining: remaining, unfamiliar, problem, owner }) {
     const settled = baseline ? "in use" : "none";
     this.tile("baseline", remaining ? `${Math.ceil(remaining)} s to go` : settled);
     this.find(".take-baseline").disabled = Boolean(remaining || problem);
@@ -112,6 +112,7 @@ class Card {
     let advice = problem ?? this.refusal ?? "";
     if (remaining) advice ||= "Taking a baseline. Keep the wearer attending to their ordinary task.";
     else if (unfamiliar && !baseline) advice ||= "This gaze is unlike the training data. Take a baseline.";
+    if (owner) advice ||= `This is the personal model of ${owner}, and may be wrong for anyone else.`;
     this.write(".advice", advice);
     this.find(".advice").hidden = !advice;
   }
