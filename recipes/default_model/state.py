@@ -30,7 +30,10 @@ from streamgaze.windows import WindowBuffer
 
 LENGTH, STEP = 8, 0.5
 LONGEST_DELAY = 15
-SETTINGS = [Smoothing(s, 0.5, h) for s, h in product((0, 2, 4, 7, 10, 14, 20, 30), (0, 0.05, 0.1))]
+SECONDS = (0, 2, 4, 6, 7, 8, 9, 10, 14, 20, 30)
+HYSTERESES = (0.02, 0.05, 0.1)
+"""Without any, the state would flicker whenever the mean stays near the threshold."""
+SETTINGS = [Smoothing(seconds, 0.5, band) for seconds, band in product(SECONDS, HYSTERESES)]
 
 
 class Spliced(NamedTuple):
@@ -113,14 +116,14 @@ def plot(outer: pd.DataFrame, chosen: tuple[float, float], path: Path) -> None:
     axes = figure.subplots()
     for hysteresis, rows in outer.groupby("hysteresis"):
         axes.plot(rows.delay, rows.accuracy, "o-", markersize=4, label=f"hysteresis {hysteresis:g}")
-    for seconds, row in outer.xs(0, level="hysteresis").iterrows():
+    for seconds, row in outer.xs(HYSTERESES[0], level="hysteresis").drop([7, 8, 9]).iterrows():
         place = {"xytext": (-4, 5), "textcoords": "offset points", "ha": "right", "fontsize": 8}
         axes.annotate(f"{seconds:g} s", (row.delay, row.accuracy), **place)
     axes.plot(*outer.loc[chosen, ["delay", "accuracy"]], "k*", markersize=14, label="default")
     axes.axvline(LONGEST_DELAY, color="grey", linestyle=":")
     axes.set(xlabel="Median delay in following a switch (s)", ylabel="Balanced accuracy of state")
     axes.set_title("Held-out people, 8 s windows; each point is a smoothing time", fontsize=10)
-    axes.legend(loc="lower right")
+    axes.legend(loc="upper right")
     figure.savefig(path, dpi=110)
 
 

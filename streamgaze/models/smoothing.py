@@ -9,11 +9,11 @@ from streamgaze.errors import StreamgazeError
 
 @dataclass(frozen=True)
 class Smoothing:
-    seconds: float = 7.0
+    seconds: float = 10.0
     """The time constant of a causal exponential mean of the probabilities."""
     threshold: float = 0.5
     """With two classes, the mean probability of the second (``internal``) that divides them."""
-    hysteresis: float = 0.05
+    hysteresis: float = 0.02
     """How far past the threshold the mean must go before the state changes."""
 
     def __post_init__(self) -> None:
