@@ -1,11 +1,14 @@
 """Running a model's networks on the CPU or an accelerator."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import expand
@@ -14,6 +17,7 @@ from streamgaze.models.model import Model
 Singles = NDArray[np.float32]
 
 _FEW = 8
+_OPENMP = ThreadpoolController().select(user_api="openmp").lib_controllers
 _ENGINES: "WeakKeyDictionary[Model, dict[tuple[float, str], Engine]]" = WeakKeyDictionary()
 
 
@@ -39,6 +43,22 @@ def use_one_thread() -> None:
     torch.set_num_threads(1)
 
 
+@contextmanager
+def _on_this_thread() -> Iterator[None]:
+    """Keep torch from sharing out small work: on a busy computer, waiting for a second thread
+    takes a hundred times as long as the work. Unlike torch's own setting, this is cheap to undo.
+    """
+    torch.get_num_threads()  # torch sets up each thread at its first call, and would undo ours
+    before = [library.get_num_threads() for library in _OPENMP]
+    for library in _OPENMP:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, count in zip(_OPENMP, before):
+            library.set_num_threads(count)
+
+
 def engine_for(model: Model, length: float, device: str) -> "Engine":
     """One engine for all predictors of a model, so that their windows can share a batch."""
     engines = _ENGINES.setdefault(model, {})
@@ -57,7 +77,8 @@ class Engine:
         self._networks = {
             place: model.network(length).requires_grad_(False).to(place) for place in devices
         }
-        if model.recipe.arch == "simplenet":
+        self._large = model.recipe.arch == "simplenet"
+        if self._large:
             for network in self._networks.values():
                 network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._chosen = dict.fromkeys((True, False), devices[0]) if len(devices) == 1 else {}
@@ -83,7 +104,9 @@ class Engine:
         first, second = torch.from_numpy(factors), torch.from_numpy(features)
         with torch.inference_mode():
             if device.type == "cpu":
-                return network.forward(expand(first), second).tolist()
+                shared = self._large and len(factors) > _FEW
+                with nullcontext() if shared else _on_this_thread():
+                    return network.forward(expand(first), second).tolist()
             # TF32 convolutions would move probabilities by more than they differ among CPUs.
             with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
                 return network.forward(expand(first.to(device)), second.to(device)).tolist()
