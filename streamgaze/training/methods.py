@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from streamgaze.training.fitting import FOCAL_GAMMA, WARM_UP_STEPS
+
 _NETWORKS = {
     "slim": "a small convolutional network over the images, joined with the explicit features",
     "simplenet": "SimpleNet",
@@ -100,12 +102,13 @@ def _network(entry: dict[str, Any]) -> str:
 
 def _fitting(entry: dict[str, Any]) -> str:
     own = entry["settings"]
-    loss = "focal loss (γ = 5)" if own["focal"] else "class-balanced cross-entropy"
+    loss = f"focal loss (γ = {FOCAL_GAMMA})" if own["focal"] else "class-balanced cross-entropy"
     return (
         f"“{entry['facets']['arch']}” was fitted with {loss} and AdamW (learning rate "
         f"{own['learning_rate']:g}, weight decay {own['weight_decay']:g}, batches of at most "
         f"{own['batch']}, seed {own['seed']}) for at most {own['epochs']} epochs, stopping after "
-        f"{own['patience']} without a lower loss on a held-out part of the training data."
+        f"{own['patience']} without a lower loss on a held-out part of the training data "
+        f"(never within the first {WARM_UP_STEPS} steps)."
     )
 
 
