@@ -54,6 +54,11 @@ def command(
     from streamgaze.training.report import REPORT, RESULTS, score_table, write_report
 
     for name in (RESULTS, REPORT):
+        if Path(out, name).exists() and not force:
+            raise StreamgazeError(
+                f"{Path(out, name)} exists. Give --out another folder, or pass --force to replace "
+                "the report; finished folds are reused."
+            )
         claim(Path(out, name), force=force)
     if model is None:
         results = _cross_validate(study, layout, labelling, Path(out), **options)

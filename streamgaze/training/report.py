@@ -17,7 +17,10 @@ def write_report(results: dict[str, Any], folder: str | Path) -> None:
         lstrip_blocks=True,
     )
     pages.filters |= {"score": _score, "span": _span, "share": "{:.0%}".format, "p": _p_value}
-    page, text = pages.get_template(REPORT).render(results), json.dumps(results, allow_nan=False)
+    page, text = (
+        pages.get_template(REPORT).render(results),
+        json.dumps(results, indent=1, allow_nan=False),
+    )
     Path(folder).mkdir(parents=True, exist_ok=True)
     Path(folder, RESULTS).write_text(text, encoding="utf-8")
     Path(folder, REPORT).write_text(page, encoding="utf-8")

@@ -125,8 +125,8 @@ def test_bad_settings_are_named(planted, tmp_path, options, message):
     assert not list(tmp_path.iterdir())
 
 
-def test_force_never_replaces_a_recording(planted):
-    result = invoke("train", planted, "--out", planted.with_name("p0.csv"), "--force", ok=False)
+def test_force_never_replaces_the_study(planted):
+    result = invoke("train", planted, "--out", planted, "--force", ok=False)
     assert "part of the study" in result.stderr
 
 
