@@ -34,9 +34,19 @@ def test_not_even_force_replaces_a_recording(command, name, content, tmp_path):
     assert other.read_bytes() == content
 
 
-@pytest.mark.parametrize("command", ["predict", "features"])
-def test_force_replaces_a_result(command, tmp_path):
-    args = [command, str(RECORDING), "--out", str(tmp_path / "new" / "out.csv")]
+@pytest.mark.parametrize(
+    ("command", "option", "name"),
+    [
+        ("predict", "--out", "out.csv"),
+        ("predict", "--jsonl", "out.jsonl"),
+        ("predict", "--report", "out.html"),
+        ("features", "--out", "out.csv"),
+        ("features", "--images", "out.npy"),
+        ("train", "--out", "out.safetensors"),
+    ],
+)
+def test_force_replaces_a_result(command, option, name, tmp_path):
+    args = [command, str(RECORDING), option, str(tmp_path / "new" / name)]
     codes = [CliRunner().invoke(cli, args + more).exit_code for more in ([], [], ["--force"])]
     assert codes == [0, 1, 0]
 

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,14 @@ if TYPE_CHECKING:
 MISSING = ("", ".", "-", "?", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "missing")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def read_csv(text: IO, **options: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    if pd.__version__.startswith("2."):  # its default parser crashes on a very long exponent
+        options["float_precision"] = "round_trip"
+    return pd.read_csv(text, **options)
 
 
 def split(line: str, separator: str) -> list[str]:

@@ -73,6 +73,8 @@ def is_recording(path: Path) -> bool:
         return True
     with path.open("rb") as file:
         start = file.read(1024)
+    if start.startswith((b"{", b"<")) or start[8:10] == b'{"':  # JSON, a page or a model
+        return False
     lines = head(path)
     sheets = Sheet.candidates(path, lines)
     return (

@@ -15,6 +15,7 @@ from streamgaze.devices.ordering import Rows
 from streamgaze.devices.pupil_core import MALFORMED, Decoder, Relay
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.assembly import Collector, nearest, stack
+from streamgaze.formats.cells import read_csv
 from streamgaze.formats.sheet import Block, Columns, Sheet
 from streamgaze.gaze import Floats, Gaze, Marker
 
@@ -144,12 +145,10 @@ def _frames(block: Block, pupils: _Pupils) -> Floats:
 
 def _base_times(cells: Any) -> Floats:
     """(n, 2) times of eye 0 and eye 1, from cells such as ``-12.5-0 -12.499-1``."""
-    import pandas as pd
-
     time = np.full((len(cells), 2), np.nan)
     text = " \n".join([*cells, ""]).replace(",", ".").replace("-0 ", " 0 ").replace("-1 ", " 1 ")
     try:
-        parts = pd.read_csv(
+        parts = read_csv(
             io.StringIO("t0 eye0 t1 eye1\n" + text), sep=r"\s+", dtype=float, skip_blank_lines=False
         ).to_numpy()
         for stamps, eyes in (parts[:, :2].T, parts[:, 2:].T):

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamgaze.devices.channels import plain
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats.cells import MISSING, floats, split, strings
+from streamgaze.formats.cells import MISSING, floats, read_csv, split, strings
 from streamgaze.formats.pieces import map_pieces
 
 if TYPE_CHECKING:
@@ -190,7 +190,7 @@ class _Parser:
         import pandas as pd
 
         try:
-            frame = pd.read_csv(io.BytesIO(self._header + piece), **self._options)
+            frame = read_csv(io.BytesIO(self._header + piece), **self._options)
         except (ValueError, IndexError) as error:
             if long := re.search(r"fields in line (\d+)", str(error)):
                 raise _Fault(int(long[1]) - 2, _LONG_ROW) from None
