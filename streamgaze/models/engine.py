@@ -80,7 +80,7 @@ class Engine:
         self._large = model.recipe.arch == "simplenet"
         if self._large:
             for network in self._networks.values():
-                network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                network.arrange_for_prediction()  # type: ignore[operator]
         self._chosen = dict.fromkeys((True, False), devices[0]) if len(devices) == 1 else {}
 
     def logits(self, factors: Singles, features: Singles) -> list[list[float]]:

@@ -20,6 +20,20 @@ def build(recipe: Recipe) -> nn.Module:
     return Slim(images, features, len(recipe.classes), **recipe.options)
 
 
+class _LinearAfterReLU(nn.Linear):
+    """For one window, the time goes into reading the weights: those of zero inputs are skipped."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        by_input = self.weight.T
+        if len(input) > 1 or not (input.is_cpu and by_input.is_contiguous()):
+            return super().forward(input)
+        active = input[0].nonzero()[:, 0]
+        start = active.new_zeros(1)
+        return self.bias + functional.embedding_bag(
+            active, by_input, start, mode="sum", per_sample_weights=input[0, active]
+        )
+
+
 class SimpleNet(nn.Module):
     """The attention paper's network; without features, its images-only form."""
 
@@ -38,7 +52,7 @@ class SimpleNet(nn.Module):
             nn.ReLU(),
             nn.Dropout2d(0.5),
             nn.Flatten(),
-            nn.Linear(b * 9 * 9, c),
+            _LinearAfterReLU(b * 9 * 9, c),
             nn.ReLU(),
         )
         self.norm = nn.BatchNorm1d(features) if features else None
@@ -52,6 +66,13 @@ class SimpleNet(nn.Module):
             nn.Tanh(),
             nn.Linear(f, classes),
         )
+
+    def arrange_for_prediction(self) -> None:
+        """Lay the weights out in memory as prediction reads them. No value changes."""
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for layer in self.images:
+            if isinstance(layer, _LinearAfterReLU):
+                layer.weight.data = layer.weight.data.T.contiguous().T
 
     def forward(self, images: Tensor, features: Tensor) -> Tensor:
         hidden = self.images(images.contiguous(memory_format=torch.channels_last))

@@ -36,6 +36,10 @@ def test_simplenet_computes_what_the_papers_layers_do():
     papers.load_state_dict(dict(zip(papers.state_dict(), ours.state_dict().values())))
     inputs = torch.randn(3, 18, 48, 48), torch.randn(3, 75)
     torch.testing.assert_close(ours(*inputs), papers(*inputs))
+    ours.arrange_for_prediction()
+    for count in (1, 3):
+        few = [tensor[:count] for tensor in inputs]
+        torch.testing.assert_close(ours(*few), papers(*few))
 
 
 @pytest.mark.parametrize("arch", ["slim", "simplenet", "explicit"])
