@@ -137,7 +137,7 @@ class _Run:
         name = ", ".join(filter(None, facets.values()))
         jobs = [Job(dataset.recipe, settings, f, self.trains, self.explains) for f in self.folds]
         jobs += [Job(dataset.recipe, settings, fold) for folds in self.inner for fold in folds]
-        with progress(f"{name}: fold", len(jobs)) as advance:
+        with progress(f"{name}: finished", len(jobs)) as advance:
             pending = iter(self.workers.run(dataset, jobs, study_digest, advance))
         outcomes = [next(pending) for _ in self.folds]
         held = HeldOut.collect(self.study, dataset, self.folds, outcomes)

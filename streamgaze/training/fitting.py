@@ -25,8 +25,6 @@ WARM_UP_STEPS = 50
 """Weights this young are never kept over later ones: one odd validation person would pick them."""
 _LARGE_NETWORK = 100_000
 
-Loss = Callable[[Tensor, Tensor], Tensor]
-
 
 @dataclass(frozen=True)
 class Schedule:
