@@ -95,6 +95,8 @@ def test_each_source_has_its_own_outlets_and_gaze_goes_out_on_request():
         monitor.add_output(LslPublisher(monitor, name, gaze=True))
         with monitor:
             inlet = Inlet(f"{name}_2_gaze")
+            until(b.outlet.have_consumers)
+            b.origin = pylsl.local_clock()  # stamps from long ago would pass for another clock
             b.send(2)
             until(lambda: len(inlet.pull()) == b.sent)
             assert pylsl.resolve_byprop("name", f"{name}_1_markers", timeout=60)
