@@ -9,12 +9,13 @@ import numpy as np
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import ALGORITHMS, IMAGE_SIZE, Inputs
 from streamgaze.features.course import COURSE_FEATURES
-from streamgaze.gaze import LEFT_PUPIL, LEFT_X, RIGHT_PUPIL, RIGHT_X, is_valid
+from streamgaze.gaze import LEFT_PUPIL, RIGHT_PUPIL, is_valid
 from streamgaze.models import Model, Recipe
 from streamgaze.models.recipe import RECORDING_ARCHITECTURES, WINDOW_ARCHITECTURES
 from streamgaze.training.head_movement import PRESETS
 from streamgaze.training.study import Study
 from streamgaze.windows import Preprocessing
+from streamgaze.windows.filling import fill_eyes
 
 _ABLATIONS = {"simplenet-images": ALGORITHMS} | {f"simplenet-{a}": (a,) for a in ALGORITHMS}
 ARCHITECTURES = (*WINDOW_ARCHITECTURES, *_ABLATIONS, *RECORDING_ARCHITECTURES)
@@ -197,7 +198,7 @@ def _offered(study: Study) -> Inputs:
     for trial in study.trials:
         if valid := is_valid(trial.samples).sum():  # type: ignore[arg-type]
             known = np.isfinite(trial.samples)
-            both = (known[:, LEFT_X] & known[:, RIGHT_X]).sum() > valid / 2
+            both = fill_eyes(trial.samples.astype(float), 0).sum() > valid / 2
             abilities.append(
                 (both, (known[:, LEFT_PUPIL] | known[:, RIGHT_PUPIL]).sum() > valid / 2)
             )

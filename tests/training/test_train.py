@@ -140,3 +140,12 @@ def test_augment_writes_what_the_function_gives_and_replaces_nothing(tmp_path):
     )
     assert written.labels.tolist() == gaze.labels.tolist()
     assert "exists" in invoke("augment", tmp_path / "a.csv", "--out", copy, ok=False).stderr
+
+
+def test_one_gaze_point_written_to_both_eyes_trains_without_vergence(tmp_path):
+    gaze, out = simulate(120, 60, block=15), tmp_path / "model.safetensors"
+    gaze.samples[:, 3:5] = gaze.samples[:, :2]
+    write_table(gaze, tmp_path / "a.csv")
+    invoke("train", tmp_path / "a.csv", "--out", out, "--window", 3, "--epochs", 1)
+    inputs = load_model(out).recipe.inputs
+    assert (inputs.needs_both_eyes, inputs.needs_pupil) == (False, True)
