@@ -30,6 +30,11 @@ class Marker(NamedTuple):
     label: str
     stream: str = ""
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is on one of streamgaze's own streams, and so no part of the experiment."""
+        return self.stream.startswith("streamgaze")
+
 
 @dataclass(frozen=True)
 class Tracker:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamgaze.calibration.tasks import LABELS
 from streamgaze.errors import StreamgazeError
-from streamgaze.features import Inputs, encode
+from streamgaze.features import Inputs, encode, refusals
 from streamgaze.gaze import Floats, Gaze
 from streamgaze.models import Model
 from streamgaze.models.engine import engine_for
@@ -87,7 +87,7 @@ def offered(windows: Sequence[Window], model: Model) -> list[str]:
 
     def usable(names: tuple[str, ...]) -> int:
         inputs = Inputs(channels=(), features=names)
-        return encode(windows, inputs, model.recipe.preprocessing.min_valid).reasons.count(None)
+        return refusals(windows, inputs, model.recipe.preprocessing.min_valid).count(None)
 
     needed = max(MIN_OFFERED * usable(()), 1)
     return [extra for extra, names in EXTRAS.items() if usable(names) >= needed]

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 import click
 
+from streamgaze.cli.options import with_options
 from streamgaze.cli.paths import claim
 from streamgaze.cli.running import Seconds
 from streamgaze.errors import StreamgazeError
@@ -84,10 +85,7 @@ def analysis_options(command: Callable[..., Any]) -> Callable[..., Any]:
         }
         return command(*args, analysis=analysis, **options)
 
-    decorated: Callable[..., Any] = with_analysis
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return with_options(with_analysis, _OPTIONS)
 
 
 def claim_results(results: Sequence[str | None], force: bool, keep: Sequence[Any] = ()) -> None:

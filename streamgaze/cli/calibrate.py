@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamgaze.cli import lsl_settings
 from streamgaze.cli.analysis import claim_results
 from streamgaze.cli.paths import claim
 from streamgaze.cli.reading import layout_options
@@ -72,7 +71,6 @@ def command(
     SOURCE is pupil://HOST[:PORT], neon://HOST[:PORT] or lsl://[NAME]. FILE has blocks labelled
     external and internal.
     """
-    lsl_settings.quiet()
     from streamgaze.devices import Layout
     from streamgaze.sources import is_source
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from streamgaze.cli.options import with_options
 from streamgaze.cli.running import Seconds
 
 _OPTIONS = (
@@ -36,4 +37,4 @@ def labelling_options(command: Callable[..., Any]) -> Callable[..., Any]:
         labelling = Labelling(tuple(map(Rule.parse, marker)), end_marker, trial_duration)
         return command(*args, labelling=labelling, **options)
 
-    return functools.reduce(lambda f, option: option(f), reversed(_OPTIONS), with_labelling)
+    return with_options(with_labelling, _OPTIONS)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamgaze.cli.analysis import analysis_options, claim_results, open_result
+from streamgaze.cli.options import with_options
 from streamgaze.cli.paths import claim
 from streamgaze.cli.reading import layout_options
 from streamgaze.cli.running import duration_option, markers_option, run, wait_option
@@ -42,9 +43,7 @@ _OUTPUT_OPTIONS = (
 
 
 def output_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_OUTPUT_OPTIONS):
-        command = option(command)
-    return command
+    return with_options(command, _OUTPUT_OPTIONS)
 
 
 @click.command("monitor")

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from streamgaze.cli import lsl_settings
 from streamgaze.cli.analysis import analysis_options
 from streamgaze.cli.running import run
 
@@ -64,7 +63,6 @@ def worker(
     from streamgaze.live.capture.worker import Link, Orders
 
     orders = Orders()
-    lsl_settings.quiet()
     from streamgaze.live.dashboard import Dashboard
     from streamgaze.live.loop import Monitor
     from streamgaze.live.publish import LslPublisher

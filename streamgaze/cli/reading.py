@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from streamgaze.cli.options import with_options
+
 _OPTIONS = {
     "columns": ("MAP", "Map columns or channels by name or number: time=T,left_x=LX,left_y=LY."),
     "time_unit": ("s|ms|us|ns", "Unit of a table's time column.  [default: s]"),
@@ -26,9 +28,8 @@ def layout_options(command: Callable[..., Any]) -> Callable[..., Any]:
         layout = Layout(**{name: options.pop(name) for name in _OPTIONS})
         return command(*args, layout=layout, **options)
 
-    decorated: Callable[..., Any] = with_layout
-    for name, (metavar, text) in reversed(_OPTIONS.items()):
-        decorated = click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)(
-            decorated
-        )
-    return decorated
+    options = [
+        click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+        for name, (metavar, text) in _OPTIONS.items()
+    ]
+    return with_options(with_layout, options)

@@ -1,6 +1,5 @@
 """What `train` and `evaluate` share: the study, and the settings to train with."""
 
-import functools
 import itertools
 import logging
 from collections.abc import Callable, Iterable
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamgaze.cli.labelling import labelling_options
+from streamgaze.cli.options import with_options
 from streamgaze.cli.reading import layout_options
 from streamgaze.cli.running import Seconds
 from streamgaze.errors import StreamgazeError
@@ -64,7 +64,7 @@ _FIXED_BY_A_MODEL = ("width", "rate", "segments", "segment_length")
 
 
 def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    return functools.reduce(lambda f, option: option(f), reversed(_OPTIONS), command)
+    return with_options(command, _OPTIONS)
 
 
 def all_settings(

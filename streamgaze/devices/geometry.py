@@ -72,6 +72,12 @@ def pinhole(fx: float, fy: float, cx: float, cy: float, distortion: Sequence[flo
     return Camera(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), distortion)
 
 
+def scaled_degrees(x: Floats, y: Floats, per_degree: Floats, pixels: Pair | None) -> Angles:
+    """Angles from the screen's centre by EyeLink's own pixels per degree."""
+    width, height = pixels or (1920, 1080)
+    return (x - width / 2) / per_degree[0], (height / 2 - y) / per_degree[1]
+
+
 ASSUMED_SCREEN = (
     "Gaze is in screen coordinates with no geometry, so angles here assume a 53x30 cm monitor at "
     f"60 cm. For predictions pass --screen and --distance, as in {SCREEN_EXAMPLE}."

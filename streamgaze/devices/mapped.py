@@ -13,6 +13,7 @@ from streamgaze.devices.geometry import (
     Screen,
     find_screen,
     guess_unit,
+    scaled_degrees,
     vector_degrees,
 )
 from streamgaze.devices.layout import Layout
@@ -116,9 +117,8 @@ class Mapped:
                 return x * np.nan, y * np.nan
             x = np.where(np.arange(len(x)) < usable.argmax(), np.nan, x)
             self._per_degree = sent[usable.argmax()]
-        width, height = self._layout.pixels or (1920, 1080)
         x = np.where((x == 0) & (y == 0), np.nan, x)
-        return (x - width / 2) / self._per_degree[0], (height / 2 - y) / self._per_degree[1]
+        return scaled_degrees(x, y, self._per_degree, self._layout.pixels)
 
     def _add_pupil(self, samples: Floats, values: Floats, eye: str) -> None:
         right = eye == "right_" or (not eye and self._eyes == ["right_"])

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamgaze import __version__
 from streamgaze.devices import apps, channels
-from streamgaze.devices.layout import Layout
+from streamgaze.devices.layout import UNITS, Layout
 from streamgaze.devices.mapped import Mapped
 from streamgaze.devices.ordering import Ordering, Rows
 from streamgaze.devices.pupil_core import Relay
@@ -224,7 +224,7 @@ class _Plain:
         sizes = [stream.channels[i] for name, i in app.roles.items() if name.endswith("pupil")]
         in_mm = app.tracker.pupil_mm or any(channel.unit == "mm" for channel in sizes)
         tracker = replace(app.tracker, pupil_mm=in_mm)
-        known = unit if unit in ("deg", "rad", "px", "fraction") else None
+        known = unit if unit in UNITS else None
         self._mapped = Mapped(app.roles, layout, tracker, known, app.camera)
         self._serial, self._last_serial = app.roles.get("serial"), np.nan
         self.ordering = Ordering()

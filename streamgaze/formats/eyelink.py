@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from streamgaze.devices import Layout
-from streamgaze.devices.geometry import find_screen
+from streamgaze.devices.geometry import find_screen, scaled_degrees
 from streamgaze.devices.mapped import area_diameter
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.assembly import Collector, ordered
@@ -139,8 +139,6 @@ def _to_degrees(gaze: Gaze, parser: _Parser, layout: Layout) -> None:
     y -= top
     resolutions = [pair for pair in parser.resolutions if min(pair) > 1]
     if resolutions and not layout.size_cm:
-        per_x, per_y = np.median(resolutions, axis=0)
-        width, height = layout.pixels or pixels or (1920, 1080)
-        x[:], y[:] = (x - width / 2) / per_x, (height / 2 - y) / per_y
+        x[:], y[:] = scaled_degrees(x, y, np.median(resolutions, axis=0), layout.pixels or pixels)
     else:
         find_screen(layout, "px", pixels=pixels).convert(gaze)

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO, TypeVar
+
+from streamgaze.threads import map_ahead
 
 PIECE_BYTES = (2**21, 2**22)
 """The least that is worth a thread, and the most that is held as text."""
@@ -36,11 +36,4 @@ def map_pieces(path: Path, skip: int, work: Callable[[bytes], Result]) -> Iterat
         if total <= size:
             yield work(file.read())
             return
-        with ThreadPoolExecutor(_WORKERS) as pool:
-            running: deque[Future[Result]] = deque()
-            while piece := _piece(file, size):
-                running.append(pool.submit(work, piece))
-                if len(running) > _WORKERS:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+        yield from map_ahead(work, iter(lambda: _piece(file, size), b""), _WORKERS)

@@ -2,9 +2,7 @@
 
 import copy
 import math
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -16,6 +14,7 @@ from torch.nn import functional
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import expand
 from streamgaze.models.engine import pick_device
+from streamgaze.threads import map_ahead
 from streamgaze.training.examples import Examples, Rows, Singles
 from streamgaze.training.mixing import Batch, dropout, mix
 
@@ -51,7 +50,7 @@ class Fitted:
 
 def fit(
     network: nn.Module,
-    train: Examples | Callable[[int], Examples],
+    train: Examples,
     validation: Examples | None = None,
     schedule: Schedule | None = None,
     *,
@@ -59,7 +58,7 @@ def fit(
     device: str = "auto",
     on_epoch: Callable[[Fitted], None] = lambda _: None,
 ) -> Fitted:
-    """Fit ``network`` in place. ``train`` may be a function from the epoch to fresh examples.
+    """Fit ``network`` in place.
 
     The network ends on the CPU, ready to predict, with the weights of its lowest validation loss
     (without validation, of its last whole epoch). Ctrl-C ends it the same way, as ``interrupted``.
@@ -71,7 +70,7 @@ def fit(
     try:
         learner = Learner(network, schedule, pick_device(device))
         while fitted.epochs < min(schedule.epochs, fitted.best_epoch + schedule.patience):
-            learner.learn(train(fitted.epochs) if callable(train) else train, rng)
+            learner.learn(train, rng)
             loss = learner.loss_on(validation) if validation else 0.0
             fitted.epochs += 1
             young = learner.steps <= WARM_UP_STEPS
@@ -178,15 +177,8 @@ def _taken_ahead(
     jobs = zip(parts, rng.spawn(len(parts)))
     workers = torch.get_num_threads()
     if workers == 1 or not examples.costly:
-        yield from (examples.take(*job) for job in jobs)
-        return
-    with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[tuple[Singles, Singles]]] = deque()
-        for job in jobs:
-            pending.append(pool.submit(examples.take, *job))
-            if len(pending) > workers:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+        return (examples.take(*job) for job in jobs)
+    return map_ahead(lambda job: examples.take(*job), jobs, workers)
 
 
 def _on_device(

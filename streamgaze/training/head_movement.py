@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamgaze.devices.geometry import degrees_vector, vector_degrees
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Floats
 
@@ -124,9 +125,7 @@ def _unrotate(vector: Floats, rotation: Floats) -> Floats:
 
 
 def _ray(azimuth: Floats, elevation: Floats) -> Floats:
-    azimuth, elevation = np.radians(azimuth), np.radians(elevation)
-    level = np.cos(elevation)
-    return np.array([level * np.sin(azimuth), np.sin(elevation), level * np.cos(azimuth)])
+    return np.ascontiguousarray(degrees_vector(azimuth, -elevation).T)  # a camera's y is down
 
 
 def _at_depth(ray: Floats, depth: float) -> Floats:
@@ -135,4 +134,4 @@ def _at_depth(ray: Floats, depth: float) -> Floats:
 
 def _angles(vector: Floats) -> tuple[Floats, Floats]:
     x, y, z = vector
-    return np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(y, np.sqrt(x * x + z * z)))
+    return vector_degrees(x, -y, z)

@@ -123,9 +123,7 @@ def experiment_markers(gaze: Gaze) -> list[Marker]:
         (
             marker
             for marker in gaze.markers
-            if not (
-                marker.stream.startswith("streamgaze") or marker.label.startswith("streamgaze:")
-            )
+            if not (marker.is_ours or marker.label.startswith("streamgaze:"))
         ),
         key=lambda marker: marker.time,
     )

@@ -136,7 +136,7 @@ def _runs(predictions: Sequence[Prediction], step: float) -> list[Run]:
 
 def _markers(gaze: Gaze, axis: Floats) -> list[Marker]:
     """The experiment's markers on the chart's axis; with none, the label column's changes."""
-    markers = [marker for marker in gaze.markers if not marker.stream.startswith("streamgaze")]
+    markers = [marker for marker in gaze.markers if not marker.is_ours]
     if not len(axis):
         return []
     if not markers and gaze.labels is not None and gaze.labels.any():

@@ -44,7 +44,7 @@ class Replay:
         # A jump of the clock is served as it was recorded, but nobody waits it out.
         waits = np.where(steps < 0, self._period, np.minimum(steps, LONGEST_GAP))
         self._due = np.append(0.0, np.cumsum(waits))
-        self._markers = self._place([m for m in gaze.markers if not _is_ours(m)])
+        self._markers = self._place([m for m in gaze.markers if not m.is_ours])
         self._anchor = (float(gaze.time[0]), time.perf_counter())
         self._stopping = threading.Event()
         self._failure: Exception | None = None
@@ -152,8 +152,3 @@ class Replay:
             if (left := upcoming - time.perf_counter()) > _LONGEST_WAIT:
                 self._finish()
             self._pause(min(max(left, least), _LONGEST_WAIT))
-
-
-def _is_ours(marker: Marker) -> bool:
-    """The state changes of an earlier run are not part of the experiment."""
-    return marker.stream.startswith("streamgaze")
