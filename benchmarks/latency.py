@@ -19,7 +19,7 @@ import streamgaze
 from benchmarks.rig import cpu_seconds, monitoring, private_lsl, wait_for
 from benchmarks.timing import Row
 from streamgaze.gaze import Tracker
-from streamgaze.live.streams import gaze_info
+from streamgaze.live.outputs.streams import gaze_info
 
 RATE = 200
 _STEP = RATE // 4

@@ -27,7 +27,7 @@ import streamgaze
 from benchmarks.rig import monitoring, private_lsl, wait_for
 from benchmarks.timing import Row
 from streamgaze.gaze import RIGHT_PUPIL, Tracker
-from streamgaze.live.streams import gaze_info
+from streamgaze.live.outputs.streams import gaze_info
 
 RATE = 200
 _FAULTS = ("restart", "short gap", "long gap", "jump back", "jump forward")

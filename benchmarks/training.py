@@ -10,10 +10,10 @@ from benchmarks import peer
 from benchmarks.timing import Row, duration, side_by_side
 from streamgaze import emulate, simulate
 from streamgaze.features import expand
+from streamgaze.labels import Labelling, stretches
 from streamgaze.models.networks import build
 from streamgaze.training.dataset import Cut, Dataset, make_dataset
 from streamgaze.training.fitting import Learner, Schedule
-from streamgaze.training.labels import Labelling, stretches
 from streamgaze.training.settings import Settings, recipe_for
 from streamgaze.training.study import Study, Trial
 

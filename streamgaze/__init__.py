@@ -21,11 +21,11 @@ _HOMES = {
     "its_images": "features",
     "load_model": "models",
     "Prediction": "models",
-    "Predictor": "models",
-    "Smoothing": "models",
+    "Predictor": "pipeline",
+    "Smoothing": "pipeline",
     "monitor": "live",
     "Monitor": "live",
-    "TriggerSettings": "live",
+    "TriggerSettings": "pipeline",
     "emulate": "training",
 }
 __all__ = list(_HOMES)

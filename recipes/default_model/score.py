@@ -17,8 +17,9 @@ from recipes.default_model import second_render
 from recipes.default_model.events import FOLDS, Viewing, load
 from recipes.default_model.fit import BASELINE_SECONDS, RECIPE, cut, log_odds
 from recipes.default_model.render import Setup, render
-from streamgaze.models import Model, Predictor, load_model
+from streamgaze.models import Model, load_model
 from streamgaze.models.model import DEFAULT
+from streamgaze.pipeline import Predictor
 
 PLAIN = "200 Hz, 0.05° noise"
 SETUPS = {

@@ -20,12 +20,13 @@ from scipy.special import softmax
 from recipes.default_model.events import FOLDS, Viewing, load
 from recipes.default_model.fit import RECIPE
 from recipes.default_model.render import Setup, render
+from streamgaze.analysis.trigger_scores import TriggerScore, score
 from streamgaze.features import encode
-from streamgaze.live.scoring import Score, score
-from streamgaze.live.triggers import Trigger, TriggerSettings
-from streamgaze.models import UNKNOWN, Model, Prediction, Smoothing, load_model
+from streamgaze.models import UNKNOWN, Model, Prediction, load_model
 from streamgaze.models.engine import engine_for
-from streamgaze.models.smoothing import StateFilter
+from streamgaze.pipeline import Smoothing
+from streamgaze.pipeline.smoothing import StateFilter
+from streamgaze.pipeline.triggers import Trigger, TriggerSettings
 from streamgaze.windows import WindowBuffer
 
 LENGTH, STEP = 8, 0.5
@@ -97,8 +98,10 @@ def table(recordings: list[Spliced]) -> pd.DataFrame:
     return pd.DataFrame(rows).T.rename_axis(["seconds", "hysteresis"])
 
 
-def triggers(recordings: list[Spliced], smoothing: Smoothing, settings: TriggerSettings) -> Score:
-    total = Score()
+def triggers(
+    recordings: list[Spliced], smoothing: Smoothing, settings: TriggerSettings
+) -> TriggerScore:
+    total = TriggerScore()
     for spliced in recordings:
         known = dict(zip(spliced.elapsed, np.take(RECIPE.classes, states(spliced, smoothing))))
         trigger, changes = Trigger(settings, STEP), []

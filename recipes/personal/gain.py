@@ -19,11 +19,11 @@ from scipy import stats
 from recipes.default_model.events import load
 from recipes.default_model.render import Setup, render
 from streamgaze import StreamgazeError, WindowBuffer, load_model
-from streamgaze.calibration.blocks import SKIP, Block, read_windows
-from streamgaze.calibration.personal import fit_personal
-from streamgaze.calibration.tasks import LABELS
 from streamgaze.models import Model
+from streamgaze.training.personal.blocks import SKIP, Block, read_windows
+from streamgaze.training.personal.fitting import fit_personal
 from streamgaze.training.study import read_study
+from streamgaze.web.task.problems import LABELS
 
 BLOCKS = 9
 SECONDS = 12

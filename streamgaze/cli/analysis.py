@@ -67,8 +67,9 @@ def analysis_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_analysis(*args: Any, **options: Any) -> Any:
-        from streamgaze.live.triggers import TriggerSettings
-        from streamgaze.models import Smoothing, load_model
+        from streamgaze.models import load_model
+        from streamgaze.pipeline import Smoothing
+        from streamgaze.pipeline.triggers import TriggerSettings
 
         def given(**fields: str) -> dict[str, float]:
             values = {field: options.pop(option) for field, option in fields.items()}

@@ -34,8 +34,8 @@ def command(
 ) -> None:
     """Write a copy of a recording with simulated head movement (EMULATE), as a plain table."""
     from streamgaze.formats import read_with, write_table
+    from streamgaze.labels import label_column
     from streamgaze.training import emulate
-    from streamgaze.training.labels import label_column
 
     if out and Path(out).suffix.lower() not in (".csv", ".txt"):
         raise StreamgazeError(f"The copy is a plain table. Name it {Path(out).stem}.csv.")

@@ -21,8 +21,8 @@ from streamgaze.errors import StreamgazeError
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from streamgaze.calibration.session import Session
     from streamgaze.devices import Layout
+    from streamgaze.web.task.session import Session
 
 log = logging.getLogger(__name__)
 
@@ -108,9 +108,9 @@ def _task(
     wait: float,
 ) -> Iterator[Session]:
     """Run the task to its end, and keep its page open for the result."""
-    from streamgaze.calibration.recorder import TaskRecorder
-    from streamgaze.calibration.session import Session
     from streamgaze.live.acquisition import Acquisition
+    from streamgaze.web.task.recorder import TaskRecorder
+    from streamgaze.web.task.session import Session
 
     def invite() -> None:
         log.info("Calibration task: %s", session.url)
@@ -138,9 +138,9 @@ def _fit(
     file: str, out: str, participant: str, rules: tuple[str, ...], any_scene: bool, layout: Layout
 ) -> list[str]:
     from streamgaze import formats
-    from streamgaze.calibration.blocks import labelled_blocks
-    from streamgaze.calibration.personal import fit_personal
-    from streamgaze.training.labels import Labelling, Rule
+    from streamgaze.labels import Labelling, Rule
+    from streamgaze.training.personal.blocks import labelled_blocks
+    from streamgaze.training.personal.fitting import fit_personal
 
     gaze = formats.read_with(file, layout)
     blocks = labelled_blocks(gaze, Labelling(tuple(map(Rule.parse, rules))))

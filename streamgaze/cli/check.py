@@ -13,7 +13,7 @@ from streamgaze.text import printable
 
 if TYPE_CHECKING:
     from streamgaze.devices import Layout
-    from streamgaze.training.labels import Labelling
+    from streamgaze.labels import Labelling
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ def command(
 
 
 def _surroundings() -> _Result:
-    from streamgaze.checking import machine
+    from streamgaze.analysis.checking import machine
     from streamgaze.sources import NOTHING_FOUND, reachable
 
     versions, device, found = machine.versions(), machine.device(), reachable()
@@ -84,8 +84,8 @@ def _surroundings() -> _Result:
 
 
 def _source(url: str, model: str, seconds: float, layout: "Layout") -> _Result:
-    from streamgaze.checking.listening import listen
-    from streamgaze.checking.signal import inspect
+    from streamgaze.analysis.checking.listening import listen
+    from streamgaze.analysis.checking.signal import inspect
     from streamgaze.models import load_model
     from streamgaze.sources import open_source
 
@@ -107,7 +107,7 @@ def _file(path: Path, model: str, layout: "Layout", labelling: "Labelling") -> _
         return _Result(study.to_dict(), study.lines(), study.usable)
     gaze = read_with(path, replace(layout, assume_screen=True))
 
-    from streamgaze.checking.signal import inspect
+    from streamgaze.analysis.checking.signal import inspect
     from streamgaze.models import load_model
 
     report = inspect(gaze, load_model(model), source=str(path), model_name=model)

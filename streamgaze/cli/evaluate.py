@@ -11,7 +11,7 @@ from streamgaze.text import printable
 
 if TYPE_CHECKING:
     from streamgaze.devices import Layout
-    from streamgaze.training.labels import Labelling
+    from streamgaze.labels import Labelling
 
 log = logging.getLogger(__name__)
 

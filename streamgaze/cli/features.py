@@ -53,7 +53,7 @@ def command(
             raise StreamgazeError(f"{path} is the recording itself. Choose another name.")
         claim(path, force=force)
 
-    from streamgaze.features.export import WindowedRecording
+    from streamgaze.analysis.feature_export import WindowedRecording
     from streamgaze.formats import read_with
     from streamgaze.windows import Preprocessing
 

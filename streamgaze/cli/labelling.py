@@ -32,7 +32,7 @@ def labelling_options(command: Callable[..., Any]) -> Callable[..., Any]:
         trial_duration: float | None,
         **options: Any,
     ) -> Any:
-        from streamgaze.training.labels import Labelling, Rule
+        from streamgaze.labels import Labelling, Rule
 
         labelling = Labelling(tuple(map(Rule.parse, marker)), end_marker, trial_duration)
         return command(*args, labelling=labelling, **options)

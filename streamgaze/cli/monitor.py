@@ -22,7 +22,7 @@ from streamgaze.errors import StreamgazeError
 if TYPE_CHECKING:
     from streamgaze.live.loop import Monitor
     from streamgaze.live.outputs import JsonLines
-    from streamgaze.live.terminal import View
+    from streamgaze.live.outputs.terminal import View
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +117,7 @@ def watch(
 
 
 def _check_sharing(sources: tuple[str, ...], publish: tuple[str, ...], gaze: bool) -> None:
-    from streamgaze.live.publish import Annotator
+    from streamgaze.live.outputs.publish import Annotator
 
     if gaze and "lsl" not in publish:
         raise StreamgazeError("--publish-gaze adds to --publish lsl. Give both.")
@@ -129,7 +129,7 @@ def _check_sharing(sources: tuple[str, ...], publish: tuple[str, ...], gaze: boo
 
 
 def _add_recorder(monitor: Monitor, path: str) -> None:
-    from streamgaze.live.recorder import Recorder
+    from streamgaze.live.outputs.recorder import Recorder
 
     about = {"classes": monitor.model.recipe.classes, "participants": monitor.participants}
     monitor.add_output(Recorder(path, monitor.settings, **about))  # type: ignore[arg-type]
@@ -143,14 +143,14 @@ def _add_sharing(
     web: bool,
     web_port: int | None,
 ) -> None:
-    from streamgaze.live.publish import Annotator, LslPublisher
+    from streamgaze.live.outputs.publish import Annotator, LslPublisher
 
     if "lsl" in publish:
         monitor.add_output(LslPublisher(monitor, name, gaze=publish_gaze))
     if "pupil" in publish:
         monitor.add_output(Annotator())
     if web or web_port is not None:
-        from streamgaze.live.dashboard import Dashboard
+        from streamgaze.web.dashboard import Dashboard
 
         dashboard = Dashboard(monitor, web_port)
         monitor.add_output(dashboard)
@@ -170,7 +170,7 @@ def _add_lines(monitor: Monitor, path: str, files: contextlib.ExitStack) -> Json
 
 
 def _view(monitor: Monitor, *, stdout_taken: bool) -> View | None:
-    from streamgaze.live.terminal import View
+    from streamgaze.live.outputs.terminal import View
 
     if stdout_taken and (sys.stdout.isatty() or not sys.stderr.isatty()):
         return None

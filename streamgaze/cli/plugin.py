@@ -63,11 +63,11 @@ def worker(
     from streamgaze.live.capture.worker import Link, Orders
 
     orders = Orders()
-    from streamgaze.live.dashboard import Dashboard
     from streamgaze.live.loop import Monitor
-    from streamgaze.live.publish import LslPublisher
-    from streamgaze.models import Baseline
+    from streamgaze.live.outputs.publish import LslPublisher
     from streamgaze.models.engine import use_one_thread
+    from streamgaze.pipeline import Baseline
+    from streamgaze.web.dashboard import Dashboard
 
     use_one_thread()
     if resume and resume["model"] == analysis["model"].sha256:

@@ -14,9 +14,9 @@ from streamgaze.cli.reading import layout_options
 from streamgaze.errors import StreamgazeError
 
 if TYPE_CHECKING:
+    from streamgaze.analysis.predicting import Run
+    from streamgaze.analysis.trigger_scores import TriggerScore
     from streamgaze.gaze import Gaze
-    from streamgaze.live.offline import Run
-    from streamgaze.live.scoring import Score
     from streamgaze.models import Prediction
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ class _Job:
         self._lines: Any = None
         self._baselines: list[Any] = []
         self._window: float | None = None
-        self._scores: list[Score] = []
+        self._scores: list[TriggerScore] = []
         self._timelines: list[tuple[str, Gaze, list[Prediction]]] = []
 
     def add(self, path: Path, *, alone: bool) -> bool:
@@ -103,9 +103,9 @@ class _Job:
         if len(self._scores) > 1:
             self._say("All labelled files", [str(sum(self._scores[1:], self._scores[0]))])
         if self._report and self._timelines:
-            from streamgaze.live.dashboard import write_report
+            from streamgaze.web.timeline import write_timeline
 
-            write_report(
+            write_timeline(
                 Path(self._report),
                 self._timelines,
                 window=self._window,
@@ -125,7 +125,7 @@ class _Job:
         from rich.console import Console
         from rich.progress import Progress
 
-        from streamgaze.live.offline import Run
+        from streamgaze.analysis.predicting import Run
 
         run, kept = Run(gaze, source=name, **self._settings), []
         self._open()
@@ -144,8 +144,8 @@ class _Job:
         self._conclude(name, run)
 
     def _conclude(self, name: str, run: Run) -> None:
-        from streamgaze.live.scoring import score
-        from streamgaze.training.labels import labelled_spans
+        from streamgaze.analysis.trigger_scores import score
+        from streamgaze.labels import labelled_spans
 
         for warning in run.warnings():
             log.warning("%s: %s", name, warning)
@@ -161,8 +161,8 @@ class _Job:
         self._say(f"{name}: {run.predictor.elapsed:,.1f} s", lines)
 
     def _open(self) -> None:
+        from streamgaze.analysis.predicting import Table
         from streamgaze.live.baselines import BaselineFile
-        from streamgaze.live.offline import Table
 
         if self._table or self._lines:
             return

@@ -25,8 +25,8 @@ def command(
     SOURCE is pupil://HOST[:PORT], neon://HOST[:PORT] or lsl://[NAME].
     """
     from streamgaze.live.acquisition import Acquisition
-    from streamgaze.live.recorder import Recorder
-    from streamgaze.live.terminal import View
+    from streamgaze.live.outputs.recorder import Recorder
+    from streamgaze.live.outputs.terminal import View
 
     live = Acquisition(source, **connection)
     path = claim(file)

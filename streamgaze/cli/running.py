@@ -20,7 +20,7 @@ from streamgaze.cli import INTERRUPTED
 if TYPE_CHECKING:
     from streamgaze.live.acquisition import Acquisition
     from streamgaze.live.outputs import JsonLines
-    from streamgaze.live.terminal import View
+    from streamgaze.live.outputs.terminal import View
 
 _GRACE_AFTER_SIGNAL = 30.0
 _GRACE_FOR_CONSOLE = 3.0

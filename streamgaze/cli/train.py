@@ -8,7 +8,7 @@ from streamgaze.errors import StreamgazeError
 
 if TYPE_CHECKING:
     from streamgaze.devices import Layout
-    from streamgaze.training.labels import Labelling
+    from streamgaze.labels import Labelling
 
 
 @click.command("train")

@@ -15,7 +15,7 @@ from streamgaze.errors import StreamgazeError
 
 if TYPE_CHECKING:
     from streamgaze.devices import Layout
-    from streamgaze.training.labels import Labelling
+    from streamgaze.labels import Labelling
     from streamgaze.training.settings import Settings
     from streamgaze.training.study import Study
 

@@ -16,7 +16,7 @@ from streamgaze.devices.pupil_core import MALFORMED, Decoder, Relay
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.assembly import Collector, nearest, stack
 from streamgaze.formats.cells import read_csv
-from streamgaze.formats.sheet import Block, Columns, Sheet
+from streamgaze.formats.sheet import Cells, Columns, Sheet
 from streamgaze.gaze import Floats, Gaze, Marker
 
 UNCALIBRATED = (
@@ -121,7 +121,7 @@ class _Pupils:
         return pixels, np.where(flat & ~np.isnan(pixels), np.nan, millimetres)
 
 
-def _frames(block: Block, pupils: _Pupils) -> Floats:
+def _frames(block: Cells, pupils: _Pupils) -> Floats:
     time = _base_times(block["base_data"])
     normals = stack(block, _NORMALS).reshape(-1, 2, 3)
     unknown = np.isnan(time).all(axis=1)

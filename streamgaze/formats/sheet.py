@@ -24,7 +24,7 @@ HEAD_LINES = 200
 SEPARATORS = ("\t", ";", ",", "|", " ")
 NOT_UTF8 = "is not UTF-8 text. Save it as 'CSV UTF-8'."
 
-Block = dict[Any, Any]
+Cells = dict[Any, Any]
 
 
 def open_text(path: Path) -> TextIO:
@@ -81,14 +81,14 @@ class Sheet:
                     found.setdefault(key, self.index[plain(name)])
         return found
 
-    def read(self, numbers: Mapping[Any, int], texts: Mapping[Any, int] = {}) -> Block:
+    def read(self, numbers: Mapping[Any, int], texts: Mapping[Any, int] = {}) -> Cells:
         """Whole columns by key: floats for ``numbers``, and objects for ``texts``."""
         blocks = list(self.blocks(Columns(numbers, texts)))
         if len(blocks) == 1:
             return blocks[0]
         return {key: np.concatenate([[], *(b[key] for b in blocks)]) for key in [*numbers, *texts]}
 
-    def blocks(self, columns: "Columns") -> Iterator[Block]:
+    def blocks(self, columns: "Columns") -> Iterator[Cells]:
         """The columns, some rows at a time. Rows with no number, such as comments, are left out."""
         line = self.top + 2
         try:
@@ -156,7 +156,7 @@ class _Parser:
             "low_memory": False,
         }
 
-    def parse(self, piece: bytes) -> tuple[Block, int]:
+    def parse(self, piece: bytes) -> tuple[Cells, int]:
         frame = self._frame(self._whole_rows(piece))
         block, faults = {}, {}
         for key, column in self._columns.numbers.items():

@@ -11,7 +11,7 @@ from streamgaze.devices.geometry import find_screen, vector_degrees
 from streamgaze.devices.layout import SECONDS
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.assembly import median_step, ordered, stack
-from streamgaze.formats.sheet import Block, Sheet
+from streamgaze.formats.sheet import Cells, Sheet
 from streamgaze.gaze import Floats, Gaze, Marker, Tracker, mask_impossible
 
 _SIDES = ("left", "right")
@@ -86,11 +86,11 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     return ordered(gaze)
 
 
-def _event(rows: Block, row: np.integer) -> list[str]:
+def _event(rows: Cells, row: np.integer) -> list[str]:
     return [rows[name][row] for name in ("Event", "Event value") if name in rows]
 
 
-def _one_recording(rows: Block, layout: Layout) -> Block:
+def _one_recording(rows: Cells, layout: Layout) -> Cells:
     """An export may hold a whole project, and so several people."""
     for column in ("Recording name", "Participant name"):
         if layout.stream is not None and layout.stream in rows.get(column, ()):
@@ -113,7 +113,7 @@ def _is_sample(rows: Mapping[str, np.ndarray], count: int) -> np.ndarray:
     return rows["Event"] == "" if "Event" in rows else np.ones(count, bool)
 
 
-def _refined(rows: Block, clock: str) -> Floats:
+def _refined(rows: Cells, clock: str) -> Floats:
     """Whole milliseconds are too coarse for a fast tracker, whose own clock then gives the rest."""
     time, fine = rows[clock], rows.get(_CLOCKS[2])
     if fine is None or clock == _CLOCKS[2] or not median_step(time) < 0.005:
@@ -131,7 +131,7 @@ def _opposed(heights: Floats, pixels: Floats) -> bool:
     return len(pairs) > 1 and np.cov(pairs.T)[0, 1] < 0
 
 
-def _fill_positions(gaze: Gaze, rows: Block, names: list[str], layout: Layout) -> None:
+def _fill_positions(gaze: Gaze, rows: Cells, names: list[str], layout: Layout) -> None:
     values, samples = stack(rows, names), gaze.samples
     depths = stack(rows, _DEPTHS)
     distance = float(np.median(depths[depths > 0])) / 10 if (depths > 0).any() else None

@@ -40,7 +40,7 @@ def boundary() -> bytes:
     return _chunk(_BOUNDARY, _BOUNDARY_MARK)
 
 
-class Stream:
+class StreamWriter:
     """Makes the chunks of one stream, and keeps the counts for its footer."""
 
     def __init__(self, number: int) -> None:

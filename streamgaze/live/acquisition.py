@@ -14,7 +14,7 @@ from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
 from streamgaze.live.feed import Feed, Status
 from streamgaze.live.outputs import Output
-from streamgaze.live.recorder import Recorder
+from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.sources import Chunk, check_url, open_source
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from streamgaze import formats
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
 from streamgaze.live.outputs import Output, Worker
-from streamgaze.models import Baseline, Predictor
+from streamgaze.pipeline import Baseline, Predictor
 
 BaselineSpec = Baseline | float | str | os.PathLike[str] | None
 """A baseline, seconds from the first sample, a recording, or a file written by ``BaselineFile``."""

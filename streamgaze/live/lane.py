@@ -6,8 +6,9 @@ from time import perf_counter
 
 from streamgaze.gaze import Tracker
 from streamgaze.live.feed import Feed, brief
-from streamgaze.live.triggers import Trigger
-from streamgaze.models import Baseline, Prediction, Predictor
+from streamgaze.models import Prediction
+from streamgaze.pipeline import Baseline, Predictor
+from streamgaze.pipeline.triggers import Trigger
 from streamgaze.sources import Chunk
 
 log = logging.getLogger(__name__)

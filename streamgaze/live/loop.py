@@ -18,9 +18,10 @@ from streamgaze.live.acquisition import Acquisition
 from streamgaze.live.feed import Feed, Status
 from streamgaze.live.lane import MAX_WAIT, Lane
 from streamgaze.live.outputs import OnChange, Output
-from streamgaze.live.triggers import UNKNOWN, Change, Trigger, TriggerSettings
-from streamgaze.models import Model, Prediction, Predictor, Smoothing, load_model, push_together
-from streamgaze.models.baseline import BaselineCollector
+from streamgaze.models import Model, Prediction, load_model
+from streamgaze.pipeline import Predictor, Smoothing, push_together
+from streamgaze.pipeline.baseline import BaselineCollector
+from streamgaze.pipeline.triggers import UNKNOWN, Change, Trigger, TriggerSettings
 from streamgaze.sources import Chunk
 from streamgaze.windows import Window
 

@@ -12,7 +12,7 @@ from pylsl import local_clock
 from streamgaze.devices import Layout, pupil_core
 from streamgaze.sources.address import Endpoint
 from streamgaze.sources.base import SILENCE, TICK, Source, Unavailable
-from streamgaze.sources.pupil_remote import Annotator, Remote, connect
+from streamgaze.sources.pupil_remote import AnnotationSender, Remote, connect
 
 ASK_EVERY = 0.15
 """Seconds between readings of Capture's clock, which also show that it is still there."""
@@ -27,7 +27,7 @@ class PupilSource(Source):
         super().__init__(url, markers)
         self._address = address
         self._remote = Remote(address)
-        self._annotator: Annotator | None = None
+        self._annotator: AnnotationSender | None = None
         self._decoder = pupil_core.Decoder()
         self.tracker = self._decoder.tracker
         self._backbone: Endpoint | None = None
@@ -36,7 +36,7 @@ class PupilSource(Source):
 
     def annotate(self, label: str, t: float, **extra: Any) -> None:
         if self._annotator is None:
-            annotator = self._annotator = Annotator(self._address)
+            annotator = self._annotator = AnnotationSender(self._address)
             self._spawn(lambda: annotator.run(self._closing))
         self._annotator.put(label, t, extra)
 

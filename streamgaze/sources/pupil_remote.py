@@ -71,7 +71,7 @@ class Remote:
         return connect(zmq.REQ, self._resolved)
 
 
-class Annotator:
+class AnnotationSender:
     """Queues annotations, and sends them once Capture is set to record them."""
 
     def __init__(self, address: Endpoint) -> None:

@@ -14,7 +14,7 @@ from streamgaze.features.images import FACTOR_SHAPE
 from streamgaze.gaze import Floats, Tracker
 from streamgaze.models import Recipe
 from streamgaze.models.recordings import cut_all, make_trace, segment_rows, signals
-from streamgaze.training.examples import Examples, Rows, Singles
+from streamgaze.training.examples import Examples, Indices, Singles
 from streamgaze.training.head_movement import emulate
 from streamgaze.training.study import Study
 from streamgaze.windows import Window, WindowBuffer
@@ -46,7 +46,7 @@ class Windows:
     trackers: list[Tracker] = field(default_factory=list)
 
     def take(
-        self, rows: Rows, rng: np.random.Generator | None, preset: str | None
+        self, rows: Indices, rng: np.random.Generator | None, preset: str | None
     ) -> tuple[Singles, Singles]:
         if preset is None:
             return self._factors(rows), self.features[rows]
@@ -62,7 +62,7 @@ class Windows:
         factors[spoilt], features[spoilt] = self.take(rows[spoilt], rng, None)
         return factors, features
 
-    def _factors(self, rows: Rows) -> Singles:
+    def _factors(self, rows: Indices) -> Singles:
         if self.factors is not None:
             return self.factors[rows]
         windows = [_as_type(self.windows[row], np.float64) for row in rows]
@@ -77,7 +77,7 @@ class Traces:
     trackers: list[Tracker]
 
     def take(
-        self, rows: Rows, rng: np.random.Generator | None, preset: str | None
+        self, rows: Indices, rng: np.random.Generator | None, preset: str | None
     ) -> tuple[Singles, Singles]:
         segments = []
         for row in rows:
@@ -96,7 +96,7 @@ class Dataset:
     """A row for each example, answerable or not."""
 
     recipe: Recipe
-    trial: Rows
+    trial: Indices
     end: Floats
     """Where the example ends, on its recording's clock."""
     reasons: NDArray[np.object_]
@@ -105,11 +105,11 @@ class Dataset:
     cues: Floats
     inputs: Windows | Traces
 
-    def rows(self, trials: Rows) -> Rows:
+    def rows(self, trials: Indices) -> Indices:
         """The answerable examples of those trials."""
         return np.flatnonzero(np.isin(self.trial, trials) & (self.reasons == ""))
 
-    def examples(self, rows: Rows, preset: str | None = None) -> Examples:
+    def examples(self, rows: Indices, preset: str | None = None) -> Examples:
         """Those rows. With a preset, a head moves: afresh in training, else always alike."""
         return Examples(
             lambda some, rng: self.inputs.take(rows[some], rng, preset),

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Singles = NDArray[np.float32]
-Rows = NDArray[np.int64]
-Take = Callable[[Rows, np.random.Generator | None], tuple[Singles, Singles]]
+Indices = NDArray[np.int64]
+Take = Callable[[Indices, np.random.Generator | None], tuple[Singles, Singles]]
 
 
 @dataclass(frozen=True)

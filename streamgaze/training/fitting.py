@@ -15,7 +15,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.features import expand
 from streamgaze.models.engine import pick_device
 from streamgaze.threads import map_ahead
-from streamgaze.training.examples import Examples, Rows, Singles
+from streamgaze.training.examples import Examples, Indices, Singles
 from streamgaze.training.mixing import Batch, dropout, mix
 
 FOCAL_GAMMA = 5
@@ -98,7 +98,7 @@ def logits_of(network: nn.Module, examples: Examples, device: str = "auto") -> S
 
 
 def scoring_batches(
-    examples: Examples, device: torch.device, order: Rows | None = None
+    examples: Examples, device: torch.device, order: Indices | None = None
 ) -> Iterator[Batch]:
     rows = np.arange(len(examples)) if order is None else order
     for part in np.array_split(rows, math.ceil(len(rows) / (128 if examples.images else 16))):
@@ -171,7 +171,7 @@ class Learner:
 
 
 def _taken_ahead(
-    examples: Examples, parts: list[Rows], rng: np.random.Generator
+    examples: Examples, parts: list[Indices], rng: np.random.Generator
 ) -> Iterator[tuple[Singles, Singles]]:
     """The inputs of each part, prepared a little ahead. The thread count changes no value."""
     jobs = zip(parts, rng.spawn(len(parts)))
@@ -182,7 +182,7 @@ def _taken_ahead(
 
 
 def _on_device(
-    examples: Examples, rows: Rows, inputs: tuple[Singles, Singles], device: torch.device
+    examples: Examples, rows: Indices, inputs: tuple[Singles, Singles], device: torch.device
 ) -> Batch:
     arrays = (*inputs, examples.targets[rows])
     signal, features, targets = (torch.from_numpy(array).to(device) for array in arrays)

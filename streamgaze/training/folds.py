@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamgaze.errors import StreamgazeError
-from streamgaze.training.examples import Rows
+from streamgaze.training.examples import Indices
 from streamgaze.training.study import Study
 
 PROTOCOLS = ("person-independent", "person-dependent", "task-independent")
@@ -23,9 +23,9 @@ class Fold(NamedTuple):
     """Indices into a study's trials."""
 
     name: str
-    train: Rows
-    validation: Rows
-    test: Rows
+    train: Indices
+    validation: Indices
+    test: Indices
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Protocol:
     seed: int = 0
     warnings: list[str] = field(default_factory=list)
 
-    def split(self, study: Study, trials: Rows | None = None) -> list[Fold]:
+    def split(self, study: Study, trials: Indices | None = None) -> list[Fold]:
         """Folds over ``trials``, by default all. A study that cannot be split is refused."""
         require_classes(study)
         if study.conflict:
@@ -59,7 +59,7 @@ class Protocol:
             folds.append(Fold(name, *hold_out(study, rest, self.seed), test))
         return folds
 
-    def _by_person(self, study: Study, trials: Rows) -> list[tuple[str, Rows, Rows]]:
+    def _by_person(self, study: Study, trials: Indices) -> list[tuple[str, Indices, Indices]]:
         people = len(set(study.people[trials]))
         if people < 2:
             raise StreamgazeError(
@@ -73,7 +73,7 @@ class Protocol:
             )
         return _each_held_out("", trials, _deal(study, trials, study.people, count, self.seed))
 
-    def _within_people(self, study: Study, trials: Rows) -> list[tuple[str, Rows, Rows]]:
+    def _within_people(self, study: Study, trials: Indices) -> list[tuple[str, Indices, Indices]]:
         splits, unfit = [], []
         for person in np.unique(study.people[trials]):
             own = trials[study.people[trials] == person]
@@ -99,7 +99,7 @@ class Protocol:
             self.warnings.append(f"left out for lack of {need}: {', '.join(unfit)}")
         return splits
 
-    def _by_task(self, study: Study, trials: Rows) -> list[tuple[str, Rows, Rows]]:
+    def _by_task(self, study: Study, trials: Indices) -> list[tuple[str, Indices, Indices]]:
         tasks = np.array([trial.task for trial in study.trials])[trials]
         if not all(tasks):
             raise StreamgazeError(
@@ -136,7 +136,7 @@ def require_classes(study: Study) -> None:
         )
 
 
-def hold_out(study: Study, trials: Rows, seed: int) -> tuple[Rows, Rows]:
+def hold_out(study: Study, trials: Indices, seed: int) -> tuple[Indices, Indices]:
     """Training and validation trials: split by person if there are three, else by group.
 
     Both sides get every class. Where that cannot be done, there is no validation.
@@ -153,14 +153,16 @@ def hold_out(study: Study, trials: Rows, seed: int) -> tuple[Rows, Rows]:
     return trials, trials[:0]
 
 
-def _each_held_out(prefix: str, trials: Rows, piles: list[Rows]) -> list[tuple[str, Rows, Rows]]:
+def _each_held_out(
+    prefix: str, trials: Indices, piles: list[Indices]
+) -> list[tuple[str, Indices, Indices]]:
     return [
         (f"{prefix}fold {number}", np.setdiff1d(trials, pile), pile)
         for number, pile in enumerate(piles, 1)
     ]
 
 
-def _deal(study: Study, trials: Rows, units: NDArray, count: int, seed: int) -> list[Rows]:
+def _deal(study: Study, trials: Indices, units: NDArray, count: int, seed: int) -> list[Indices]:
     """Deal people or groups onto ``count`` piles like cards, the same labels in a row."""
     kinds = _kinds(study, trials, units)
     names = sorted(kinds)
@@ -169,12 +171,12 @@ def _deal(study: Study, trials: Rows, units: NDArray, count: int, seed: int) -> 
     return [trials[np.isin(units[trials], order[pile::count])] for pile in range(count)]
 
 
-def _kinds(study: Study, trials: Rows, units: NDArray) -> dict[str, set[tuple[str, ...]]]:
+def _kinds(study: Study, trials: Indices, units: NDArray) -> dict[str, set[tuple[str, ...]]]:
     kinds = defaultdict(set)
     for index in trials:
         kinds[units[index]].add(study.trials[index].labels)
     return kinds
 
 
-def _labels(study: Study, trials: Rows) -> set[str]:
+def _labels(study: Study, trials: Indices) -> set[str]:
     return {label for index in trials for label in study.trials[index].labels}

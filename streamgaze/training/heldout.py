@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamgaze.gaze import Floats
 from streamgaze.training import scores
 from streamgaze.training.dataset import Dataset
-from streamgaze.training.examples import Rows
+from streamgaze.training.examples import Indices
 from streamgaze.training.folds import Fold
 from streamgaze.training.jobs import Outcome
 from streamgaze.training.study import Study
@@ -25,8 +25,8 @@ class HeldOut:
     study: Study
     classes: tuple[str, ...]
     multilabel: bool
-    fold: Rows
-    trial: Rows
+    fold: Indices
+    trial: Indices
     end: Floats
     reasons: NDArray[np.object_]
     probabilities: Floats

@@ -7,10 +7,10 @@ from typing import Any
 
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
+from streamgaze.labels import Labelling
 from streamgaze.text import printable
 from streamgaze.training.dataset import Cut, Dataset, make_dataset
 from streamgaze.training.folds import PROTOCOLS, Protocol
-from streamgaze.training.labels import Labelling
 from streamgaze.training.settings import Settings, recipe_for, single_lengths
 from streamgaze.training.study import Study, read_study
 

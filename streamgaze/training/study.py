@@ -15,7 +15,7 @@ from streamgaze import formats
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import MAX_GAP, Floats, Gaze, Tracker
-from streamgaze.training.labels import (
+from streamgaze.labels import (
     Labelling,
     Stretch,
     experiment_markers,

@@ -16,7 +16,7 @@ from streamgaze.models.networks import build
 from streamgaze.models.recordings import label_probabilities
 from streamgaze.training import scores
 from streamgaze.training.dataset import Cut, Dataset, make_dataset
-from streamgaze.training.examples import Examples, Rows
+from streamgaze.training.examples import Examples, Indices
 from streamgaze.training.fitting import Fitted, Schedule, fit, logits_of
 from streamgaze.training.folds import hold_out, require_classes
 from streamgaze.training.inspection import require_examples, window_lines
@@ -62,8 +62,8 @@ def train(study: Study, settings: Settings | None = None) -> Model:
 def fit_rows(
     dataset: Dataset,
     settings: Settings,
-    train: Rows,
-    validation: Rows,
+    train: Indices,
+    validation: Indices,
     on_epoch: Callable[[Fitted], None] = lambda _: None,
 ) -> tuple[nn.Module, Fitted]:
     network = _starting_network(dataset.recipe, settings)
@@ -87,7 +87,7 @@ def probabilities_of(network: nn.Module, recipe: Recipe, examples: Examples, dev
 
 
 def _train_one(
-    study: Study, recipe: Recipe, settings: Settings, train: Rows, validation: Rows
+    study: Study, recipe: Recipe, settings: Settings, train: Indices, validation: Indices
 ) -> tuple[nn.Module, dict]:
     dataset = make_dataset(study, Cut(recipe, settings.step, settings.skip, bool(settings.preset)))
     log.info("%s", "\n".join(window_lines(dataset)))

@@ -132,7 +132,7 @@ class WindowBuffer:
         self._time[:held], self._samples[:held], self._held = time, samples, held
 
     def _cut(self) -> Window:
-        samples, binocular, blinks, quality, source_rate, frozen = _prepare(
+        samples, binocular, blinks, quality, source_rate, frozen, silent_for = _prepare(
             self._time, self._samples, self._held, self._end - self._length, self._end,
             self._count, self._pupil_hole, *self._limits,
         )  # fmt: skip
@@ -148,6 +148,7 @@ class WindowBuffer:
             source_rate,
             frozen,
             self.segment,
+            silent_for,
         )
 
 
@@ -214,7 +215,7 @@ def _prepare(
     blink_min: float,
     blink_max: float,
     margin: float,
-) -> tuple[Floats, NDArray[np.bool_], Floats, float, float, bool]:
+) -> tuple[Floats, NDArray[np.bool_], Floats, float, float, bool, float]:
     first, last = np.searchsorted(held_time[:held], start), np.searchsorted(held_time[:held], end)
     time, raw = held_time[first:last], held_samples[first:last]
     period, longest = spacing(time)
@@ -223,4 +224,5 @@ def _prepare(
     blinks = remove_holes(samples, holes, start, step, margin, blink_max)
     binocular = fill_eyes(samples, pupil_hole)
     length = end - start
-    return samples, binocular, blinks, valid / length, 1e6 / period, stillest >= length / 2
+    frozen, silent = stillest >= length / 2, end - time[-1] if len(time) else length
+    return samples, binocular, blinks, valid / length, 1e6 / period, frozen, silent / 1e6

@@ -60,3 +60,5 @@ class Window:
     """Whether the position stood exactly still for half of the window."""
     segment: int = 0
     """Counts clock jumps, long gaps and resets. No window crosses one."""
+    silent_for: float = 0.0
+    """Seconds from the last sample to the window's end."""

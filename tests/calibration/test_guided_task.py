@@ -16,11 +16,11 @@ from support.live import started
 from support.participant import solve
 
 import streamgaze
-from streamgaze.calibration.blocks import labelled_blocks
-from streamgaze.calibration.session import Session
-from streamgaze.calibration.tasks import KINDS, LABELS, make_trial, plan
 from streamgaze.live.replay import serve_lsl
 from streamgaze.sources import Chunk
+from streamgaze.training.personal.blocks import labelled_blocks
+from streamgaze.web.task.problems import KINDS, LABELS, make_problem, plan
+from streamgaze.web.task.session import Session
 
 WATCH_PANELS = """() => {
     const panel = document.querySelector("#panel");
@@ -44,13 +44,13 @@ def test_the_plan_is_balanced_in_every_pair(seed, rounds):
 
 @given(seeds, st.sampled_from(KINDS), st.sampled_from(KINDS))
 def test_the_display_does_not_depend_on_the_task(seed, one, other):
-    external = make_trial("external", one, Random(seed))
-    assert external.panels == make_trial("internal", other, Random(seed)).panels
+    external = make_problem("external", one, Random(seed))
+    assert external.panels == make_problem("internal", other, Random(seed)).panels
 
 
 @given(seeds, st.sampled_from(LABELS), st.sampled_from(KINDS))
 def test_answers_are_checked(seed, label, kind):
-    trial = make_trial(label, kind, Random(seed))
+    trial = make_problem(label, kind, Random(seed))
     right = solve(trial.instruction, trial.panels)
     assert trial.accepts(f" {right} ")
     wrong = str(int(right) + 3) if right.isdecimal() else right[::-1]

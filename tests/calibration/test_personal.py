@@ -3,11 +3,17 @@ import pytest
 from click.testing import CliRunner
 
 from streamgaze import Marker, Predictor, formats, load_model, simulate
-from streamgaze.calibration.blocks import Block, Rows, cut, labelled_blocks, read_windows
-from streamgaze.calibration.head import fit_head
-from streamgaze.calibration.personal import fit_personal
-from streamgaze.calibration.scoring import held_out, score, verdict
 from streamgaze.cli import cli
+from streamgaze.training.personal.blocks import (
+    Block,
+    BlockWindows,
+    cut,
+    labelled_blocks,
+    read_windows,
+)
+from streamgaze.training.personal.fitting import fit_personal
+from streamgaze.training.personal.head import fit_head
+from streamgaze.training.personal.scoring import held_out, score, verdict
 
 PUPILS, RIGHT_EYE = [2, 5], [3, 4, 5]
 
@@ -29,7 +35,7 @@ def noise(random, blocks=18):
     """Each block has features of its own, which say nothing of its label."""
     block = np.repeat(np.arange(blocks), 8)
     features = random.normal(size=(blocks, 30))[block] + random.normal(0, 0.2, (len(block), 30))
-    return Rows(random.normal(size=blocks)[block], features, block % 2 == 1, block)
+    return BlockWindows(random.normal(size=blocks)[block], features, block % 2 == 1, block)
 
 
 def test_a_file_gives_a_model_that_holds_on_new_gaze_and_knows_its_owner(tmp_path, caplog):

@@ -6,8 +6,8 @@ from support.browser import browser_page, painted
 from support.live import Sender, until
 
 from streamgaze import Monitor, simulate
-from streamgaze.live.dashboard import Dashboard
-from streamgaze.live.recorder import Recorder
+from streamgaze.live.outputs.recorder import Recorder
+from streamgaze.web.dashboard import Dashboard
 
 HTML = "<img src=x onerror=document.body.remove()><b>P1</b>"
 ANSWERED = re.compile("^(external|internal)$")

@@ -8,7 +8,7 @@ from aiohttp import web
 from support.browser import browser_page
 
 from streamgaze import StreamgazeError
-from streamgaze.live.dashboard.server import STATIC, LocalServer, json_fields
+from streamgaze.web.server import STATIC, LocalServer, json_fields
 
 PAGE = STATIC / "dashboard.html"
 

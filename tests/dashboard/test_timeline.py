@@ -10,11 +10,10 @@ from support.browser import browser_page, painted
 
 from streamgaze import Gaze, Marker, Prediction, formats, simulate
 from streamgaze.cli import cli
-from streamgaze.live.dashboard import write_report
-from streamgaze.live.dashboard.report import time_by_marker
-from streamgaze.live.dashboard.traces import blink_rows
-from streamgaze.live.dashboard.track import TRACE_SECONDS, Track
 from streamgaze.sources import Chunk
+from streamgaze.web.history import TRACE_SECONDS, Track
+from streamgaze.web.timeline import time_by_marker, write_timeline
+from streamgaze.web.traces import blink_rows
 
 HTML = "</script><img src=x onerror=document.body.remove()>"
 EXTERNAL, INTERNAL = (77, 184, 255), (255, 168, 51)
@@ -32,7 +31,7 @@ def test_the_report_gives_time_in_each_state_by_marker(tmp_path):
     gaze.markers.append(Marker(5010, "internal", "streamgaze_markers"))
     times = [t for t in np.arange(8, 60.1, 0.25) if not 50 <= t < 55]
     predictions = [predicted(t, "external" if t < 30 else "internal") for t in times]
-    write_report(tmp_path / "report.html", [(HTML, gaze, predictions)])
+    write_timeline(tmp_path / "report.html", [(HTML, gaze, predictions)])
     with browser_page() as page:
         page.goto((tmp_path / "report.html").as_uri())
         expect(page.locator("h2")).to_have_text(HTML)

@@ -18,7 +18,7 @@ import streamgaze
 from streamgaze.cli import cli
 from streamgaze.gaze import Marker
 from streamgaze.live.feed import Status
-from streamgaze.live.terminal import View
+from streamgaze.live.outputs.terminal import View
 from streamgaze.models import Prediction
 
 GAZE = streamgaze.simulate(600, 100)

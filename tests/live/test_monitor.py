@@ -10,7 +10,7 @@ import streamgaze
 from streamgaze.errors import StreamgazeError
 from streamgaze.live import Monitor, TriggerSettings, loop
 from streamgaze.live.outputs import Output
-from streamgaze.models import Smoothing
+from streamgaze.pipeline import Smoothing
 
 GAZE = streamgaze.simulate(600, 110)
 EAGER = {

@@ -10,9 +10,9 @@ from support.trackers import Capture, datum, unique
 
 import streamgaze
 from streamgaze.live import Monitor, TriggerSettings
-from streamgaze.live.publish import Annotator, LslPublisher
-from streamgaze.live.recorder import Recorder
-from streamgaze.models import Smoothing
+from streamgaze.live.outputs.publish import Annotator, LslPublisher
+from streamgaze.live.outputs.recorder import Recorder
+from streamgaze.pipeline import Smoothing
 
 EAGER = {
     "windows": 3,

@@ -14,8 +14,8 @@ import streamgaze
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import xdf_writer
 from streamgaze.gaze import Marker
-from streamgaze.live import recorder as recording
-from streamgaze.live.recorder import Recorder
+from streamgaze.live.outputs import recorder as recording
+from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.sources import Chunk
 
 GAZE = streamgaze.simulate(30, 100)

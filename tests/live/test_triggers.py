@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamgaze.analysis.trigger_scores import score
 from streamgaze.errors import StreamgazeError
-from streamgaze.live.scoring import score
-from streamgaze.live.triggers import Change, Trigger, TriggerSettings
 from streamgaze.models import Prediction
+from streamgaze.pipeline.triggers import Change, Trigger, TriggerSettings
 
 NAMES = {"e": "external", "i": "internal", "?": "unknown"}
 

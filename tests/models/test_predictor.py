@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from support.steady import steady
 
 from streamgaze import Predictor, Smoothing, StreamgazeError, load_model, simulate
-from streamgaze.models import Model, Recipe, push_together
+from streamgaze.models import Model, Recipe
 from streamgaze.models.networks import build
-from streamgaze.models.smoothing import StateFilter
+from streamgaze.pipeline import push_together
+from streamgaze.pipeline.smoothing import StateFilter
 
 DEFAULT = load_model()
 

@@ -13,7 +13,7 @@ from support import trackers
 
 from streamgaze.gaze import Tracker
 from streamgaze.live.outputs import Output
-from streamgaze.live.streams import gaze_info
+from streamgaze.live.outputs.streams import gaze_info
 
 until = functools.partial(trackers.until, timeout=120)  # a process may have torch to load
 

@@ -12,7 +12,7 @@ import pylsl
 import zmq
 
 from streamgaze.gaze import Tracker
-from streamgaze.live.streams import gaze_info, stream_info
+from streamgaze.live.outputs.streams import gaze_info, stream_info
 
 
 def until(condition, timeout=30):

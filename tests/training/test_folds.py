@@ -10,7 +10,7 @@ from streamgaze.training.study import Study, Trial
 
 
 def study_of(*rows):
-    """Rows of participant, label and task; each is a trial of its own."""
+    """Indices of participant, label and task; each is a trial of its own."""
     time, samples = np.arange(2.0), np.zeros((2, 6))
     return Study(
         [

@@ -4,8 +4,8 @@ from support.studies import invoke, write_study
 
 from streamgaze import Gaze, Marker, StreamgazeError, simulate
 from streamgaze.formats import write_table
+from streamgaze.labels import Labelling, Rule, labelled_spans, stretches
 from streamgaze.training.inspection import check_study
-from streamgaze.training.labels import Labelling, Rule, labelled_spans, stretches
 from streamgaze.training.study import read_study
 
 

@@ -17,8 +17,8 @@ from streamgaze.live.outputs import Output, Worker
 
 if TYPE_CHECKING:
     from streamgaze.live.loop import Monitor
-    from streamgaze.live.triggers import Change
     from streamgaze.models import Prediction
+    from streamgaze.pipeline.triggers import Change
 
 _STOP_SECONDS = 4.0
 _REFUSAL_SECONDS = 8.0

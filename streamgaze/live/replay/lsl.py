@@ -6,8 +6,8 @@ import pylsl
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Floats, Gaze, Marker
+from streamgaze.live.outputs.streams import gaze_info, open_outlet, stream_info
 from streamgaze.live.replay.player import Replay
-from streamgaze.live.streams import gaze_info, open_outlet, stream_info
 from streamgaze.sources.address import Selector
 from streamgaze.sources.markers import COMPANION
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamgaze.gaze import CHANNELS, MAX_GAP
-from streamgaze.live.dashboard.traces import blink_rows, sample_rows
+from streamgaze.web.traces import blink_rows, sample_rows
 
 if TYPE_CHECKING:
     from streamgaze.sources import Chunk
@@ -23,7 +23,7 @@ MAX_ROWS = 5000
 MAX_LABEL = 200
 
 
-class Track:
+class History:
     """The live loop adds to it while the server reads.
 
     Each entry has a serial number from ``serials``, by which a page says what it has seen. Times

@@ -10,8 +10,9 @@ from streamgaze.formats import spreadsheet_text
 from streamgaze.gaze import Gaze
 from streamgaze.live import baselines
 from streamgaze.live.lane import Advice
-from streamgaze.live.triggers import UNKNOWN, Change, Trigger, TriggerSettings
-from streamgaze.models import Prediction, Predictor
+from streamgaze.models import Prediction
+from streamgaze.pipeline import Predictor
+from streamgaze.pipeline.triggers import UNKNOWN, Change, Trigger, TriggerSettings
 
 _LEADING = ("source", "time", "elapsed", "window", "status", "reason", "label")
 _SLICE = 20_000

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from streamgaze.calibration.tasks import make_trial, plan
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Marker, is_valid
-from streamgaze.live.dashboard.server import LocalServer, json_fields
 from streamgaze.live.outputs import Output
 from streamgaze.sources import SILENCE, Chunk, Source
+from streamgaze.web.server import LocalServer, json_fields
+from streamgaze.web.task.problems import make_problem, plan
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class Session(Output):
         self._waiting = deque(plan(rounds, self._random))
         self._repeats = len(self._waiting) // 2
         self._done = self._issued = 0
-        self._trial = make_trial(*self._waiting[0], self._random)
+        self._trial = make_problem(*self._waiting[0], self._random)
         self._edges: list[_Reading] = []
         self._recent: deque[_Reading] = deque()
         self._result: list[str] | None = None
@@ -105,7 +105,7 @@ class Session(Output):
         """A fresh trial each time, so that a page that is loaded again starts its block again."""
         if not self._waiting:
             return web.json_response(None)
-        self._trial = trial = make_trial(*self._waiting[0], self._random)
+        self._trial = trial = make_problem(*self._waiting[0], self._random)
         self._issued, self._edges = self._issued + 1, []
         shown = {
             name: getattr(trial, name) for name in ("panels", "hint", "instruction", "question")

@@ -11,7 +11,7 @@ import pylsl
 
 from streamgaze.formats import xdf_writer as xdf
 from streamgaze.gaze import Marker, Tracker
-from streamgaze.live.streams import Attention, gaze_info, stream_info
+from streamgaze.live.outputs.streams import Attention, gaze_info, stream_info
 
 if TYPE_CHECKING:
     from streamgaze.sources import Chunk, Source
@@ -36,7 +36,7 @@ class Track:
     ) -> None:
         self.source: Source | None = None
         self.attention = Attention(classes, about)
-        self.streams: dict[str, xdf.Stream] = {}
+        self.streams: dict[str, xdf.StreamWriter] = {}
         self._id = f"recorded:{number}:"
         self._ids, self._about = ids, about
         self._bytes: list[bytes] = []
@@ -106,10 +106,10 @@ class Track:
         tracker = source.tracker if source else Tracker()
         return gaze_info(f"streamgaze_{name}", self._id, tracker, streamgaze=about)
 
-    def _stream(self, name: str, describe: _Describe, kind: str = "") -> xdf.Stream:
+    def _stream(self, name: str, describe: _Describe, kind: str = "") -> xdf.StreamWriter:
         key = kind + name
         if key not in self.streams:
-            stream = self.streams[key] = xdf.Stream(next(self._ids))
+            stream = self.streams[key] = xdf.StreamWriter(next(self._ids))
             self._bytes.append(stream.header(describe(name, self._id + key).as_xml()))
             if self._pair:
                 self._bytes.append(stream.clock_offset(*self._pair))

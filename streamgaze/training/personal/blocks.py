@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamgaze.calibration.tasks import LABELS
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import Inputs, encode, refusals
 from streamgaze.gaze import Floats, Gaze
+from streamgaze.labels import Labelling, stretches
 from streamgaze.models import Model
 from streamgaze.models.engine import engine_for
-from streamgaze.training.labels import Labelling, stretches
 from streamgaze.windows import Window, WindowBuffer
 
+LABELS = ("external", "internal")
 SKIP = 1.0
 """Seconds at the start of a block, in which the eyes still answer the change of screen."""
 STEP = 0.5
@@ -39,7 +39,7 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
+class BlockWindows:
     """The answered windows of one length."""
 
     log_odds: Floats
@@ -48,8 +48,10 @@ class Rows:
     internal: NDArray[np.bool_]
     block: NDArray[np.int64]
 
-    def __getitem__(self, keep: NDArray[np.bool_]) -> "Rows":
-        return Rows(self.log_odds[keep], self.features[keep], self.internal[keep], self.block[keep])
+    def __getitem__(self, keep: NDArray[np.bool_]) -> "BlockWindows":
+        return BlockWindows(
+            self.log_odds[keep], self.features[keep], self.internal[keep], self.block[keep]
+        )
 
     def blocks(self, internal: bool) -> NDArray[np.int64]:
         return np.unique(self.block[self.internal == internal])
@@ -95,7 +97,7 @@ def offered(windows: Sequence[Window], model: Model) -> list[str]:
 
 def read_windows(
     blocks: Sequence[Block], windows: list[list[Window]], model: Model, names: tuple[str, ...]
-) -> Rows:
+) -> BlockWindows:
     """The model's log odds and the named features, for the windows that give both."""
     inputs, flat = model.recipe.inputs, [window for own in windows for window in own]
     both = replace(inputs, features=inputs.features + names)
@@ -104,5 +106,5 @@ def read_windows(
     logits = engine_for(model, flat[0].length, "cpu").logits(factors, shared.copy())
     block = np.repeat(np.arange(len(blocks)), [len(own) for own in windows])
     internal = np.array([block.label == "internal" for block in blocks])[block]
-    rows = Rows(np.diff(logits)[:, 0], personal.astype(float), internal, block)
+    rows = BlockWindows(np.diff(logits)[:, 0], personal.astype(float), internal, block)
     return rows[np.array([reason is None for reason in reasons])]

@@ -19,12 +19,12 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats import xdf_writer as xdf
 from streamgaze.gaze import Marker
 from streamgaze.live.outputs import Output
-from streamgaze.live.track import Track
+from streamgaze.live.outputs.track import Track
 from streamgaze.text import printable
 
 if TYPE_CHECKING:
-    from streamgaze.live.triggers import Change
     from streamgaze.models import Prediction
+    from streamgaze.pipeline.triggers import Change
     from streamgaze.sources import Chunk, Source
 
 log = logging.getLogger(__name__)

@@ -11,12 +11,12 @@ import pylsl
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.live.outputs import Output
-from streamgaze.live.streams import Attention, gaze_info, open_outlet
+from streamgaze.live.outputs.streams import Attention, gaze_info, open_outlet
 
 if TYPE_CHECKING:
     from streamgaze.live.loop import Monitor
-    from streamgaze.live.triggers import Change
     from streamgaze.models import Prediction
+    from streamgaze.pipeline.triggers import Change
     from streamgaze.sources import Chunk, Source
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any, Generic, TextIO, TypeVar
 
 if TYPE_CHECKING:
-    from streamgaze.live.triggers import Change
     from streamgaze.models import Prediction
+    from streamgaze.pipeline.triggers import Change
     from streamgaze.sources import Chunk, Source
 
 log = logging.getLogger(__name__)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from streamgaze.calibration.blocks import Rows
-from streamgaze.calibration.head import fit_head
 from streamgaze.gaze import Floats
+from streamgaze.training.personal.blocks import BlockWindows
+from streamgaze.training.personal.head import fit_head
 from streamgaze.training.scores import chance_threshold, effective_trials
 
 MAX_FOLDS = 10
 
 
 @dataclass(frozen=True)
-class Score:
+class BlockScore:
     """Balanced accuracies of one window length. Each block weighs the same."""
 
     personal: float
@@ -35,7 +35,7 @@ class Score:
         return self.gain_interval[0] > 0
 
 
-def held_out(rows: Rows, groups: list[int]) -> Floats:
+def held_out(rows: BlockWindows, groups: list[int]) -> Floats:
     """The log odds of each window by a fit that saw nothing of its block.
 
     A fold is a run of consecutive blocks of each label, so that few of its neighbours are seen.
@@ -49,14 +49,14 @@ def held_out(rows: Rows, groups: list[int]) -> Floats:
     return log_odds
 
 
-def score(rows: Rows, log_odds: Floats, answered: float) -> Score:
+def score(rows: BlockWindows, log_odds: Floats, answered: float) -> BlockScore:
     personal, default = _by_block(rows, log_odds), _by_block(rows, rows.log_odds)
     gains = [own - other for own, other in zip(personal, default)]
     counts = np.array([len(gain) for gain in gains])
     error = np.hypot(*map(stats.sem, gains)) / 2
     reach = float(stats.t.ppf(0.975, counts.sum() - 2) * error)
     gain = _balanced(gains)
-    return Score(
+    return BlockScore(
         _balanced(personal),
         _balanced(default),
         (max(gain - reach, -1.0), min(gain + reach, 1.0)),
@@ -66,7 +66,7 @@ def score(rows: Rows, log_odds: Floats, answered: float) -> Score:
     )
 
 
-def verdict(result: Score) -> str:
+def verdict(result: BlockScore) -> str:
     if not result.beats_chance:
         also = "" if result.beats_default else ", and no better than default"
         return (
@@ -81,7 +81,7 @@ def verdict(result: Score) -> str:
     return "The personal model is better than default and than chance on held-out blocks."
 
 
-def _by_block(rows: Rows, log_odds: Floats) -> list[Floats]:
+def _by_block(rows: BlockWindows, log_odds: Floats) -> list[Floats]:
     """For each label, the share of each block's windows that were right."""
     right = np.bincount(rows.block, (log_odds > 0) == rows.internal)
     share = right / np.bincount(rows.block).clip(1)

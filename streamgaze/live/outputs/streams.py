@@ -15,8 +15,8 @@ from streamgaze.gaze import CHANNELS, Tracker
 from streamgaze.text import printable
 
 if TYPE_CHECKING:
-    from streamgaze.live.triggers import Change
     from streamgaze.models import Prediction
+    from streamgaze.pipeline.triggers import Change
 
 _SENT = {"label": "sent", "type": "Time", "unit": "seconds", "meaning": "LSL clock when sent"}
 

@@ -14,15 +14,15 @@ from aiohttp import web
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import IMAGE_SIZE, Inputs, its_images
-from streamgaze.live.dashboard.server import STATIC, LocalServer, json_fields
-from streamgaze.live.dashboard.track import MAX_LABEL, Track
 from streamgaze.live.outputs import Output
+from streamgaze.web.history import MAX_LABEL, History
+from streamgaze.web.server import STATIC, LocalServer, json_fields
 
 if TYPE_CHECKING:
     from streamgaze.live.feed import Status
     from streamgaze.live.loop import Monitor
-    from streamgaze.live.triggers import Change
     from streamgaze.models import Prediction
+    from streamgaze.pipeline.triggers import Change
     from streamgaze.sources import Chunk, Source
     from streamgaze.windows import Window
 
@@ -39,7 +39,7 @@ class Dashboard(Output):
         self._run = uuid.uuid4().hex
         self._serials = itertools.count(1)
         self._adding = threading.Lock()
-        self._tracks = {source: Track(self._serials) for source in monitor.sources}
+        self._histories = {source: History(self._serials) for source in monitor.sources}
         self._pupil_mm: dict[str, bool] = {}
         self._classes = monitor.model.recipe.classes
         routes = [
@@ -55,17 +55,17 @@ class Dashboard(Output):
 
     def gaze(self, source: str, chunk: Chunk) -> None:
         with self._adding:
-            self._tracks[source].add_gaze(chunk)
+            self._histories[source].add_gaze(chunk)
 
     def prediction(self, prediction: Prediction) -> None:
         odds = prediction.probabilities
         row = (prediction.time, odds and round(odds[self._classes[-1]], 3), prediction.window)
         with self._adding:
-            self._tracks[prediction.source].add("predictions", *row)
+            self._histories[prediction.source].add("predictions", *row)
 
     def change(self, change: Change) -> None:
         with self._adding:
-            self._tracks[change.source].add("states", change.time, change.state)
+            self._histories[change.source].add("states", change.time, change.state)
 
     def close(self) -> None:
         self._server.close()
@@ -74,7 +74,7 @@ class Dashboard(Output):
         after = request.query.get("after", "0")
         if not (after.isdecimal() and len(after) < 18):
             raise StreamgazeError("`after` must be the cursor of an earlier answer, or 0.")
-        with self._adding:  # so that every entry with a lower number is in its track
+        with self._adding:  # so that every entry with a lower number is in its history
             cursor = next(self._serials)
         monitor = self._monitor
         settings = {
@@ -85,7 +85,7 @@ class Dashboard(Output):
             "classes": self._classes,
         }
         sources = [
-            self._describe(status) | self._tracks[status.source].news(int(after), cursor)
+            self._describe(status) | self._histories[status.source].news(int(after), cursor)
             for status in monitor.status()
         ]
         return web.json_response(
@@ -115,7 +115,7 @@ class Dashboard(Output):
         return web.json_response({})
 
     def _known(self, source: str) -> str:
-        if source not in self._tracks:
+        if source not in self._histories:
             raise StreamgazeError(f"There is no source {source!r}.")
         return source
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
-from streamgaze.calibration.blocks import Rows
 from streamgaze.gaze import Floats
+from streamgaze.training.personal.blocks import BlockWindows
 
 # Standard deviations of the prior, which is centred on the network as it is.
 GAIN_SPREAD = 0.5
@@ -17,13 +17,13 @@ _EPSILON, _CLAMP = 1e-5, 4  # as the network scales its features
 
 
 @dataclass(frozen=True)
-class Head:
+class PersonalWeights:
     mean: Floats
     variance: Floats
     weights: Floats
     """Of the network's log odds, of a constant, and of each scaled feature."""
 
-    def log_odds(self, rows: Rows) -> Floats:
+    def log_odds(self, rows: BlockWindows) -> Floats:
         return _design(rows, self.mean, self.variance) @ self.weights
 
     def graft(self, tensors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -39,7 +39,7 @@ class Head:
         return tensors | {name: values.astype(np.float32) for name, values in changed.items()}
 
 
-def fit_head(rows: Rows, groups: list[int]) -> Head:
+def fit_head(rows: BlockWindows, groups: list[int]) -> PersonalWeights:
     """The most probable weights. ``groups`` are the sizes of the groups of features, in order.
 
     Windows overlap, so a whole block counts as one observation; the two labels weigh the same.
@@ -63,9 +63,9 @@ def fit_head(rows: Rows, groups: list[int]) -> Head:
         return misfit + shift @ shift / 2, spread * slope + shift
 
     best = optimize.minimize(loss, np.zeros(len(spread)), jac=True, method="L-BFGS-B")
-    return Head(mean, variance, start + spread * best.x)
+    return PersonalWeights(mean, variance, start + spread * best.x)
 
 
-def _design(rows: Rows, mean: Floats, variance: Floats) -> Floats:
+def _design(rows: BlockWindows, mean: Floats, variance: Floats) -> Floats:
     scaled = (np.arcsinh(rows.features) - mean) / np.sqrt(variance + _EPSILON)
     return np.column_stack([rows.log_odds, np.ones(len(scaled)), scaled.clip(-_CLAMP, _CLAMP)])

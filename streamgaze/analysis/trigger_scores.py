@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from streamgaze.live.triggers import UNKNOWN, Change
+from streamgaze.pipeline.triggers import UNKNOWN, Change
 
 Span = tuple[float, float, str]
 """Start, end and label, on the clock of the changes."""
 
 
 @dataclass
-class Score:
+class TriggerScore:
     """Scores of several recordings add up."""
 
     seconds: float = 0.0
@@ -22,8 +22,8 @@ class Score:
     false_triggers: int = 0
     """Triggers for another state than the one labelled at that moment."""
 
-    def __add__(self, other: "Score") -> "Score":
-        return Score(*(mine + theirs for mine, theirs in zip(*map(_values, (self, other)))))
+    def __add__(self, other: "TriggerScore") -> "TriggerScore":
+        return TriggerScore(*(mine + theirs for mine, theirs in zip(*map(_values, (self, other)))))
 
     def __str__(self) -> str:
         delay = f", median delay {statistics.median(self.delays):.1f} s" if self.delays else ""
@@ -34,13 +34,13 @@ class Score:
         )
 
 
-def _values(score: Score) -> list:
+def _values(score: TriggerScore) -> list:
     return list(vars(score).values())
 
 
-def score(changes: Sequence[Change], spans: Sequence[Span]) -> Score:
+def score(changes: Sequence[Change], spans: Sequence[Span]) -> TriggerScore:
     """A switch is the start of a span whose label differs from the one before."""
-    result = Score(seconds=sum(end - start for start, end, _ in spans))
+    result = TriggerScore(seconds=sum(end - start for start, end, _ in spans))
     for start, end, label in spans:
         during = [change.state for change in changes if start <= change.time < end]
         result.false_triggers += sum(state not in (label, UNKNOWN) for state in during)

@@ -5,20 +5,20 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from streamgaze.calibration.blocks import (
+from streamgaze.errors import StreamgazeError
+from streamgaze.models import Model, load_model
+from streamgaze.training.personal.blocks import (
     EXTRAS,
     LEVELS,
     SKIP,
     Block,
-    Rows,
+    BlockWindows,
     cut,
     offered,
     read_windows,
 )
-from streamgaze.calibration.head import fit_head
-from streamgaze.calibration.scoring import Score, held_out, score, verdict
-from streamgaze.errors import StreamgazeError
-from streamgaze.models import Model, load_model
+from streamgaze.training.personal.head import fit_head
+from streamgaze.training.personal.scoring import BlockScore, held_out, score, verdict
 
 MIN_BLOCKS = 2
 """Of each label: one to fit on and one to hold out."""
@@ -27,7 +27,7 @@ MIN_BLOCKS = 2
 @dataclass(frozen=True)
 class Calibration:
     model: Model
-    scores: dict[float, Score]
+    scores: dict[float, BlockScore]
     """By window length."""
     extras: list[str]
 
@@ -78,12 +78,12 @@ def fit_personal(
     return Calibration(model, scores, extras)
 
 
-def _enough(rows: Rows) -> bool:
+def _enough(rows: BlockWindows) -> bool:
     return min(len(rows.blocks(False)), len(rows.blocks(True))) >= MIN_BLOCKS
 
 
 def _extended(
-    base: Model, rows: dict[float, Rows], names: tuple[str, ...], sizes: list[int]
+    base: Model, rows: dict[float, BlockWindows], names: tuple[str, ...], sizes: list[int]
 ) -> Model:
     recipe = replace(
         base.recipe,

@@ -12,16 +12,16 @@ import jinja2
 import numpy as np
 
 from streamgaze.gaze import Floats, Gaze, Marker
-from streamgaze.live.dashboard.server import STATIC
-from streamgaze.live.dashboard.traces import blink_rows, sample_rows
 from streamgaze.models import UNKNOWN, Prediction, Recipe
+from streamgaze.web.server import STATIC
+from streamgaze.web.traces import blink_rows, sample_rows
 
 MAX_SAMPLE_ROWS = 150_000
 """Of all recordings together, which keeps the file under about 10 MB."""
 TRACE_RATE = 60.0
 _CLASSES = list(Recipe.classes)
 
-Run = tuple[float, str]
+StateStart = tuple[float, str]
 """When a state began."""
 
 
@@ -33,7 +33,7 @@ class Share(NamedTuple):
     seconds: dict[str, float]
 
 
-def write_report(
+def write_timeline(
     path: str | os.PathLike[str],
     recordings: Iterable[tuple[str, Gaze, Sequence[Prediction]]],
     *,
@@ -52,7 +52,7 @@ def write_report(
     Path(path).write_text(page, encoding="utf-8", errors="replace")
 
 
-def time_by_marker(runs: list[Run], markers: list[Marker], duration: float) -> list[Share]:
+def time_by_marker(runs: list[StateStart], markers: list[Marker], duration: float) -> list[Share]:
     """Seconds in each state, from each marker to the next of its stream or to the end."""
     starts = np.array([start for start, _ in runs] + [max(duration, runs[-1][0])])
     spent = {
@@ -122,7 +122,7 @@ def _section(
     }
 
 
-def _runs(predictions: Sequence[Prediction], step: float) -> list[Run]:
+def _runs(predictions: Sequence[Prediction], step: float) -> list[StateStart]:
     """A state holds until the next prediction, and lapses when that does not come."""
     runs = [(0.0, UNKNOWN)]
     following = [prediction.elapsed for prediction in predictions[1:]] + [np.inf]

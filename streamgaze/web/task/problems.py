@@ -34,7 +34,7 @@ Check = Callable[[str], bool]
 
 
 @dataclass(frozen=True)
-class Trial:
+class Problem:
     label: str
     kind: str
     panels: list[list[str]]
@@ -55,14 +55,14 @@ def plan(rounds: int, random: Random) -> list[tuple[str, str]]:
     return order
 
 
-def make_trial(label: str, kind: str, random: Random) -> Trial:
+def make_problem(label: str, kind: str, random: Random) -> Problem:
     panels = [_panel(random) for _ in range(PANELS)]
     if label == "internal":
-        return Trial(label, kind, panels, _THINK, *_INTERNAL[kind](random))
+        return Problem(label, kind, panels, _THINK, *_INTERNAL[kind](random))
     name, is_target = _TARGETS[kind]
     count = sum(is_target(cell) for panel in panels for cell in panel)
     question = f"How many {name} did you count?"
-    return Trial(label, kind, panels, _LOOK, f"Count the {name}.", question, _near(count))
+    return Problem(label, kind, panels, _LOOK, f"Count the {name}.", question, _near(count))
 
 
 def _panel(random: Random) -> list[str]:

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import encode
-from streamgaze.models.baseline import Baseline, BaselineCollector
-from streamgaze.models.familiarity import Familiarity
 from streamgaze.models.model import Model, load_model
 from streamgaze.models.prediction import Prediction
 from streamgaze.models.recipe import plain_length
-from streamgaze.models.smoothing import Smoothing, StateFilter
+from streamgaze.pipeline.baseline import Baseline, BaselineCollector
+from streamgaze.pipeline.familiarity import Familiarity
+from streamgaze.pipeline.smoothing import Smoothing, StateFilter
 from streamgaze.windows import Window, WindowBuffer
 from streamgaze.windows.buffer import as_arrays
 

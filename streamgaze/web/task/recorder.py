@@ -1,8 +1,8 @@
 """The task's recording, in which only the task labels blocks."""
 
-from streamgaze.calibration.tasks import LABELS
-from streamgaze.live.recorder import Recorder
+from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.sources import Chunk
+from streamgaze.web.task.problems import LABELS
 
 
 class TaskRecorder(Recorder):

@@ -1,0 +1,1 @@
+"""What can be learnt from recordings: predictions, features, signal reports and scores."""

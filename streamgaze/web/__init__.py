@@ -1,0 +1,1 @@
+"""Everything in a browser: one server, one theme, and the pages."""

@@ -1,0 +1,1 @@
+"""The guided task from which a personal model is fitted."""
