@@ -11,7 +11,7 @@ from support.browser import browser_page, painted
 from streamgaze import Gaze, Marker, Prediction, formats, simulate
 from streamgaze.cli import cli
 from streamgaze.sources import Chunk
-from streamgaze.web.history import TRACE_SECONDS, Track
+from streamgaze.web.history import TRACE_SECONDS, History
 from streamgaze.web.timeline import time_by_marker, write_timeline
 from streamgaze.web.traces import blink_rows
 
@@ -97,7 +97,7 @@ def test_blinks_are_marked_and_lost_tracking_is_not():
 @given(st.lists(st.sampled_from([0, 0, 0, -1000, 3, 1e6]), min_size=1, max_size=20))
 def test_a_track_runs_on_through_clock_jumps_and_sends_nothing_twice(jumps):
     serials = itertools.count(1)
-    track, clock, cursor, sent = Track(serials), 500.0, 0, []
+    track, clock, cursor, sent = History(serials), 500.0, 0, []
     for second, jump in enumerate(jumps):
         time = clock + jump + np.arange(50) / 50
         clock = time[0] + 1
