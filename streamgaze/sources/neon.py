@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import socket
 import struct
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
@@ -50,6 +51,7 @@ class NeonSource(Source):
     def __init__(self, url: str, address: Endpoint, layout: Layout, markers: Sequence[str]):
         super().__init__(url, markers)
         self._address = address
+        self._ip = ""
         self._phone: str | None = None
         self._arrivals: Lag | None = Lag()
         self._events: deque[tuple[str, float]] = deque(maxlen=1000)
@@ -59,11 +61,23 @@ class NeonSource(Source):
         self._events.append((label, t))
 
     def _session(self) -> None:
+        self._resolve()
         asyncio.run(self._visit())
+
+    def _resolve(self) -> None:
+        """Ask the system for the phone's IP address, and keep the last one if it has none now.
+
+        The maker's client would ask c-ares, which knows no ``.local`` names.
+        """
+        with contextlib.suppress(OSError, UnicodeError):
+            found = socket.getaddrinfo(*self._address, socket.AF_INET, socket.SOCK_STREAM)
+            self._ip = str(found[0][4][0])
+        if not self._ip:
+            raise Unavailable(self._no_reply())
 
     async def _visit(self) -> None:
         asyncio.get_running_loop().set_exception_handler(self._on_stray_error)
-        async with Device(*self._address) as device:
+        async with Device(self._ip, self._address.port) as device:
             try:
                 status = await self._status(device)
                 self._decoder = await self._identify(device, status)
@@ -101,7 +115,7 @@ class NeonSource(Source):
         return status
 
     async def _identify(self, device: Device, status: Status) -> Datums:
-        if status.hardware.version.startswith("1"):
+        if str(status.hardware.version).startswith("1"):  # None without glasses
             return Datums(neon.INVISIBLE, neon.INVISIBLE_CAMERA)
         try:
             own = await asyncio.wait_for(device.get_calibration(), TIMEOUT)
@@ -114,7 +128,7 @@ class NeonSource(Source):
 
     def _stream_url(self, sensor: Sensor | None) -> str | None:
         """At the address that is known to work: the phone may report another interface's."""
-        return sensor._replace(ip=self._address.host).url if sensor else None
+        return sensor._replace(ip=self._ip).url if sensor else None
 
     async def _supervise(self, url: str, jobs: list[tuple[Any, Any]]) -> None:
         """Run the jobs beside the gaze stream. Returns when closing, and raises if gaze stops."""
@@ -170,7 +184,7 @@ class NeonSource(Source):
         """Echo the phone's clock. Until that works, the arrivals give the offset."""
         if port is None:
             await asyncio.Future()
-        reader, writer = await asyncio.open_connection(self._address.host, port)
+        reader, writer = await asyncio.open_connection(self._ip, port)
         with contextlib.closing(writer):
             while True:
                 for _ in range(3):
@@ -184,8 +198,8 @@ class NeonSource(Source):
 
     async def _receive_events(self, device: Device) -> None:
         # The client's status_updates ends at a model that it does not know, or repeats the last.
-        async with device.active_session.ws_connect(device.api_url(APIPath.STATUS, "ws")) as socket:
-            async for message in socket:
+        async with device.active_session.ws_connect(device.api_url(APIPath.STATUS, "ws")) as news:
+            async for message in news:
                 try:
                     self._take_update(message.json())
                 except (KeyError, TypeError, ValueError, AttributeError):

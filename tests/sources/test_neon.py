@@ -1,3 +1,5 @@
+import socket
+
 import numpy as np
 import pylsl
 import pytest
@@ -102,6 +104,39 @@ def test_nothing_listening_names_the_address():
     port = free_port()
     with pytest.raises(StreamgazeError, match=rf"127.0.0.1:{port}.*firewall"):
         open_source(f"neon://127.0.0.1:{port}", wait=0)
+
+
+@pytest.fixture
+def names(monkeypatch):
+    """The names that the system resolves. aiohttp's own resolver, like c-ares, knows none."""
+    known, system = {"127.0.0.1": "127.0.0.1"}, socket.getaddrinfo
+
+    def lookup(host, *args, **options):
+        if host not in known:
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return system(known[host], *args, **options)
+
+    async def refuse(*args, **options):
+        raise OSError(None, "Domain name not found")
+
+    monkeypatch.setattr(socket, "getaddrinfo", lookup)
+    monkeypatch.setattr("aiohttp.connector.DefaultResolver.resolve", refuse)
+    return known
+
+
+def test_the_default_name_is_resolved_by_the_system_and_remembered(phone, names):
+    url = f"neon://:{phone.port}"
+    with pytest.raises(StreamgazeError, match=r"neon\.local.*IP address"):
+        open_source(url, wait=0)
+    names["neon.local"] = "127.0.0.1"
+    with open_source(url, wait=0) as source:
+        got = Reader(source).more()
+        until(lambda: phone.listeners)
+        del names["neon.local"]
+        phone.close()
+        says(source, "No Companion app answers at neon.local")
+        with Phone(port=phone.port):
+            assert got.more().restarts == 1
 
 
 def test_glasses_may_be_plugged_in_later():

@@ -155,6 +155,7 @@ class Phone:
         }
         hardware = {"version": "1.0"} if self.invisible else {"version": "2.0"}
         hardware["glasses_serial" if self.invisible else "module_serial"] = "abc123"
+        hardware = hardware if self.glasses else dict.fromkeys(hardware)
         result = [{"model": "Phone", "data": phone}, {"model": "Hardware", "data": hardware}]
         for sensor in ["gaze"] + ["eye_events"] * self.eye_events:
             data = {
