@@ -1,19 +1,24 @@
 """What a network sees of a window: explicit features and ITS images."""
 
+from streamgaze.features.course import COURSE_FEATURES
 from streamgaze.features.events import Events, detect_events
 from streamgaze.features.explicit import FEATURES, explicit_features
 from streamgaze.features.images import ALGORITHMS, IMAGE_SIZE, expand, its_images
 from streamgaze.features.inputs import FEATURE_VERSION, Encoded, Inputs, encode, refusals
+from streamgaze.features.registry import FAMILIES, Family, register
 from streamgaze.features.scanpath import SCANPATH_FEATURES, scanpath_features
 
 __all__ = [
     "ALGORITHMS",
+    "COURSE_FEATURES",
+    "FAMILIES",
     "FEATURES",
     "FEATURE_VERSION",
     "IMAGE_SIZE",
     "SCANPATH_FEATURES",
     "Encoded",
     "Events",
+    "Family",
     "Inputs",
     "detect_events",
     "encode",
@@ -21,5 +26,6 @@ __all__ = [
     "explicit_features",
     "its_images",
     "refusals",
+    "register",
     "scanpath_features",
 ]

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from streamgaze.features.registry import Family, register, slots
 from streamgaze.features.summaries import quantile
 from streamgaze.gaze import Floats
 from streamgaze.windows import Window
@@ -36,21 +37,27 @@ COURSE_FEATURES = (
     "pupil_swing",
     "pupil_unrest",
 )
-_MOVE, _APART, _Y, _LEVEL, _PUPIL, _COUNT = 4, 10, 16, 32, 38, 45
+_AT, _COUNT = slots(COURSE_FEATURES), len(COURSE_FEATURES)
+_MOVE, _APART = _AXIS.index(_MOVES[0]), _AXIS.index(f"apart_under_{BANDS[0]:g}")
+"""Within the features of one axis."""
 
 
 def course_values(window: Window) -> Floats:
     return _course(window.samples, max(1, round(BIN_SECONDS * window.rate)))
 
 
+COURSE = register(Family("course", COURSE_FEATURES, course_values))
+
+
 @kernel
 def _course(samples: Floats, size: int) -> Floats:
     out = np.zeros(_COUNT)
-    _axis(_binned(samples, 0, size), out)
-    _axis(_binned(samples, 1, size), out[_Y:])
+    _axis(_binned(samples, 0, size), out[_AT.course_x_reach_q5 :])
+    _axis(_binned(samples, 1, size), out[_AT.course_y_reach_q5 :])
+    across, upright = _AT.course_x_move_100ms_median, _AT.course_y_move_100ms_median
     for k in range(_APART - _MOVE):
-        out[_LEVEL + k] = out[_MOVE + k] - out[_Y + _MOVE + k]
-    _pupil(_binned(samples, 2, size), out[_PUPIL:])
+        out[_AT.course_level_move_100ms_median + k] = out[across + k] - out[upright + k]
+    _pupil(_binned(samples, 2, size), out)
     return out
 
 
@@ -102,8 +109,8 @@ def _pupil(series: Floats, out: Floats) -> None:
     n, usual = len(series), quantile(series.copy(), 0.5)
     if n < PUPIL_PARTS or usual <= 0:
         return
-    out[PUPIL_PARTS + 1] = 100 * quantile(_changes(series, 1), 0.5) / usual
+    out[_AT.pupil_unrest] = 100 * quantile(_changes(series, 1), 0.5) / usual
     for k in range(PUPIL_PARTS):
         part = series[k * n // PUPIL_PARTS : (k + 1) * n // PUPIL_PARTS]
-        out[k] = 10 * (quantile(part, 0.5) / usual - 1)
-    out[PUPIL_PARTS] = 10 * (quantile(series, 0.9) - quantile(series, 0.1)) / usual
+        out[_AT.pupil_part_1 + k] = 10 * (quantile(part, 0.5) / usual - 1)
+    out[_AT.pupil_swing] = 10 * (quantile(series, 0.9) - quantile(series, 0.1)) / usual

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamgaze.features.events import cyclopean, fixations, saccades
+from streamgaze.features.registry import Family, register, slots
 from streamgaze.features.summaries import STATISTICS, summarise
 from streamgaze.features.vergence import MEASURES, vergence
 from streamgaze.gaze import LEFT_PUPIL, RIGHT_PUPIL, Floats
@@ -32,16 +33,19 @@ FEATURES = (
     *_summary("pupil_right"),
     *(f"verg_{measure}_{statistic}" for measure in MEASURES for statistic in ("mean", "std")),
 )
-_FIX, _SAC, _AMPLITUDE, _PEAK, _RATIO, _BLINK, _PUPIL, _VERGENCE = 0, 10, 20, 28, 36, 37, 47, 63
+_AT, _COUNT = slots(FEATURES), len(FEATURES)
 
 
 def explicit_features(window: Window) -> dict[str, float]:
     """The 75 features by name, in seconds and degrees. What the window lacks counts as 0."""
-    return dict(zip(FEATURES, explicit_values(window).tolist()))
+    return EXPLICIT.named(window)
 
 
 def explicit_values(window: Window) -> Floats:
     return _explicit(window.samples, window.binocular, window.blinks, float(window.rate))
+
+
+EXPLICIT = register(Family("explicit", FEATURES, explicit_values))
 
 
 @kernel
@@ -55,26 +59,26 @@ def _time(spans: Floats, out: Floats) -> None:
 
 @kernel
 def _explicit(samples: Floats, binocular: NDArray[np.bool_], blinks: Floats, rate: float) -> Floats:
-    out = np.zeros(75)
+    out = np.zeros(_COUNT)
     x, y = cyclopean(samples)
     fixated = fixations(x, y, rate)
     moved, peaks = saccades(x, y, rate)
-    _time(fixated / rate, out[_FIX:])
-    _time(moved / rate, out[_SAC:])
-    _time(blinks, out[_BLINK:])
+    _time(fixated / rate, out[_AT.fix_count :])
+    _time(moved / rate, out[_AT.sac_count :])
+    _time(blinks, out[_AT.blink_count :])
     values = np.empty(len(samples))
     for k in range(len(moved)):
         first, last = moved[k, 0], moved[k, 1] - 1
         values[k] = math.hypot(x[last] - x[first], y[last] - y[first])
-    summarise(values[: len(moved)], out[_AMPLITUDE:])
-    summarise(peaks, out[_PEAK:])
-    if out[_FIX + 1] > 0:
-        out[_RATIO] = out[_FIX + 1] / (out[_FIX + 1] + out[_SAC + 1])
-    for side, channel in enumerate((LEFT_PUPIL, RIGHT_PUPIL)):
+    summarise(values[: len(moved)], out[_AT.sac_amplitude_mean :])
+    summarise(peaks, out[_AT.sac_peak_velocity_mean :])
+    if out[_AT.fix_total] > 0:
+        out[_AT.fix_sac_ratio] = out[_AT.fix_total] / (out[_AT.fix_total] + out[_AT.sac_total])
+    for channel, first in ((LEFT_PUPIL, _AT.pupil_left_mean), (RIGHT_PUPIL, _AT.pupil_right_mean)):
         known = 0
         for i in range(len(samples)):
             values[known] = samples[i, channel]
             known += values[known] == values[known]
-        summarise(values[:known], out[_PUPIL + 8 * side :])
-    vergence(samples, binocular, fixated, out[_VERGENCE:])
+        summarise(values[:known], out[first:])
+    vergence(samples, binocular, fixated, out[_AT.verg_disparity_mean :])
     return out

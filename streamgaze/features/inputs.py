@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamgaze.errors import StreamgazeError
-from streamgaze.features.course import COURSE_FEATURES, course_values
-from streamgaze.features.explicit import FEATURES, explicit_values
+from streamgaze.features.explicit import FEATURES
 from streamgaze.features.images import ALGORITHMS, FACTOR_SHAPE, IMAGE_SIZE, factorise
-from streamgaze.features.scanpath import DETAIL_FEATURES, SCANPATH_FEATURES, scanpath_values
+from streamgaze.features.registry import Family, families_of
 from streamgaze.gaze import CHANNELS, LEFT_PUPIL, LEFT_X, Floats
 from streamgaze.windows import Window
 from streamgaze.windows.compiled import kernel
@@ -31,11 +30,6 @@ ONE_EYE = "the model needs both eyes for vergence"
 
 _COLUMNS = {name: (k, k) for k, name in enumerate(CHANNELS)}
 _COLUMNS |= {name: (k, k + 3) for k, name in enumerate(MEAN_CHANNELS)}
-_FAMILIES = (
-    (FEATURES, explicit_values),
-    (SCANPATH_FEATURES + DETAIL_FEATURES, scanpath_values),
-    (COURSE_FEATURES, course_values),
-)
 
 
 @dataclass(frozen=True)
@@ -50,10 +44,10 @@ class Inputs:
         for kind, names, known in (
             ("channel", self.channels, _COLUMNS),
             ("algorithm", self.algorithms, ALGORITHMS),
-            ("feature", self.features, [name for family, _ in _FAMILIES for name in family]),
         ):
             if unknown := [name for name in names if name not in known]:
                 raise StreamgazeError(f"There is no {kind} called {unknown[0]!r}.")
+        families_of(self.features)
 
     @classmethod
     def offered(cls, *, binocular: bool, pupil: bool) -> "Inputs":
@@ -79,13 +73,13 @@ class Inputs:
 
     @cached_property
     def _plan(self) -> "_Plan":
-        families = [family for family in _FAMILIES if set(family[0]) & set(self.features)]
-        computed = [name for names, _ in families for name in names]
+        families = families_of(self.features)
+        computed = [name for family in families for name in family.features]
         channels = self.channels if self.algorithms else ()
         return _Plan(
             np.array([_COLUMNS[name] for name in channels], np.int64).reshape(-1, 2),
             np.array([ALGORITHMS.index(name) for name in self.algorithms], np.int64),
-            [values for _, values in families],
+            families,
             np.array([computed.index(name) for name in self.features], np.int64),
         )
 
@@ -93,7 +87,7 @@ class Inputs:
 class _Plan(NamedTuple):
     columns: NDArray[np.int64]
     algorithms: NDArray[np.int64]
-    families: list
+    families: list[Family]
     picks: NDArray[np.int64]
 
 
@@ -119,7 +113,7 @@ def encode(windows: Sequence[Window], inputs: Inputs, min_valid: float = 0.5) ->
             if len(series):
                 factorise(series, plan.algorithms, factors[k])
             if plan.families:
-                values = np.concatenate([family(window) for family in plan.families])
+                values = np.concatenate([family.values(window) for family in plan.families])
                 features[k] = values[plan.picks]
     return Encoded(factors, features, reasons)
 

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from streamgaze.features.events import cyclopean
+from streamgaze.features.registry import Family, register, slots
 from streamgaze.features.shifts import SMALLEST_STEP, gaze_shifts, measure_steps, slow_speed
 from streamgaze.features.summaries import mean_std, quantile
 from streamgaze.gaze import Floats
@@ -18,32 +19,40 @@ from streamgaze.windows.filling import bridge
 _SPREAD = ("mean", "std", "q25", "median", "q75", "max")
 _WAYS = ("right", "left", "up", "down", "oblique")
 _FIELD_MEASURES = ("std", "range", "near", "far", "skew")
+_HOLDS = (
+    *(f"hold_{statistic}" for statistic in _SPREAD),
+    *("hold_brief", "hold_short", "hold_long", "hold_stare", "hold_change"),
+)
+_SHIFTS = (
+    *(f"shift_{statistic}" for statistic in _SPREAD),
+    *("shift_rate", "shift_large_rate", "shift_level", "shift_rightward", "shift_upward"),
+    *("shift_turn", "shift_back", "shift_onward", "shift_size_change"),
+)
 SCANPATH_FEATURES = (
     *("lost_share", "lost_count", "lost_longest", "lost_flicker"),
     *("lid_rate", "lid_share", "lid_mean", "lid_max", "lid_min", "lid_closest"),
     *("lid_shift", "lid_rise", "lid_still"),
-    *(f"hold_{statistic}" for statistic in _SPREAD),
-    *("hold_brief", "hold_short", "hold_long", "hold_stare", "hold_change"),
-    *(f"shift_{statistic}" for statistic in _SPREAD),
-    *("shift_rate", "shift_large_rate", "shift_level", "shift_rightward", "shift_upward"),
-    *("shift_turn", "shift_back", "shift_onward", "shift_size_change"),
+    *_HOLDS,
+    *_SHIFTS,
     *("path_spread_x", "path_spread_y", "path_revisits", "path_slow_speed"),
     *(f"kind_{size}_{way}" for size in ("small", "middle", "large") for way in _WAYS),
     *(f"field_{measure}_{axis}" for axis in "xy" for measure in _FIELD_MEASURES),
 )
-_LOST, _LID, _HOLD, _SHIFT, _PATH, _KIND, _FIELD = 0, 4, 13, 24, 39, 43, 58
 
 FINE_STEP, COARSE_STEP = 0.22, 2.0
 BLINK_EDGES = np.array([0.08, 0.12, 0.17, 0.25])
 PAUSE_EDGES = np.array([0.08, 0.14, 0.2, 0.28, 0.4, 0.7])
 DETAIL_FEATURES = (
-    *(f"{name}_{scale}" for scale in ("coarse", "fine") for name in SCANPATH_FEATURES[_HOLD:_PATH]),
+    *(f"{name}_{scale}" for scale in ("coarse", "fine") for name in _HOLDS + _SHIFTS),
     "shift_fine_threshold",
     *(f"lid_band_{k}" for k in range(len(BLINK_EDGES) + 1)),
     *(f"hold_band_{k}" for k in range(len(PAUSE_EDGES) + 1)),
 )
 """The same at two more sizes of shift, and durations in bands. They need much training data."""
-_COARSE, _FINE, _FINE_STEP, _BLINKS, _PAUSES, _COUNT = 68, 94, 120, 121, 126, 133
+_NAMES = SCANPATH_FEATURES + DETAIL_FEATURES
+_AT, _COUNT = slots(_NAMES), len(_NAMES)
+_HOLD, _SHIFT, _FIELD = slots(_HOLDS), slots(_SHIFTS), slots(_FIELD_MEASURES)
+"""Positions within the groups that occur more than once."""
 
 FLICKER = 0.06
 """Seconds. A hole this short is bridged."""
@@ -55,11 +64,14 @@ SAME_PLACE = 1.5
 
 def scanpath_features(window: Window) -> dict[str, float]:
     """These features by name."""
-    return dict(zip(SCANPATH_FEATURES + DETAIL_FEATURES, scanpath_values(window).tolist()))
+    return SCANPATH.named(window)
 
 
 def scanpath_values(window: Window) -> Floats:
     return _scanpath(window.samples, window.blinks, float(window.rate))
+
+
+SCANPATH = register(Family("scanpath", _NAMES, scanpath_values))
 
 
 @kernel
@@ -70,22 +82,22 @@ def _scanpath(samples: Floats, blinks: Floats, rate: float) -> Floats:
     if seen > 0:
         steps, slow, noise = measure_steps(x, y, rate)
         shifts = gaze_shifts(x, y, rate, steps, slow, max(SMALLEST_STEP, noise))
-        out[_PATH + 3] = slow_speed(steps, slow, rate)
+        out[_AT.path_slow_speed] = slow_speed(steps, slow, rate)
         coarse = gaze_shifts(x, y, rate, steps, slow, max(COARSE_STEP, noise))
-        _holds(x, coarse, rate, out[_COARSE:])
-        _shifts(coarse, seen, out[_COARSE + _SHIFT - _HOLD :])
+        _holds(x, coarse, rate, out[_AT.hold_mean_coarse :])
+        _shifts(coarse, seen, out[_AT.shift_mean_coarse :])
         fine = gaze_shifts(x, y, rate, steps, slow, max(FINE_STEP, noise))
-        _holds(x, fine, rate, out[_FINE:])
-        _shifts(fine, seen, out[_FINE + _SHIFT - _HOLD :])
-        out[_FINE_STEP] = max(FINE_STEP, noise)
-        _tally(blinks[:, 1] - blinks[:, 0], BLINK_EDGES, 1.0, out[_BLINKS:])
-        _tally((fine[1:, 0] - fine[:-1, 1]) / rate, PAUSE_EDGES, seen, out[_PAUSES:])
-        _holds(x, shifts, rate, out[_HOLD:])
-        _shifts(shifts, seen, out[_SHIFT:])
-        _path(shifts, out[_PATH:])
-        _kinds(shifts, seen, out[_KIND:])
-        _field(x, rate, out[_FIELD:])
-        _field(y, rate, out[_FIELD + 5 :])
+        _holds(x, fine, rate, out[_AT.hold_mean_fine :])
+        _shifts(fine, seen, out[_AT.shift_mean_fine :])
+        out[_AT.shift_fine_threshold] = max(FINE_STEP, noise)
+        _tally(blinks[:, 1] - blinks[:, 0], BLINK_EDGES, 1.0, out[_AT.lid_band_0 :])
+        _tally((fine[1:, 0] - fine[:-1, 1]) / rate, PAUSE_EDGES, seen, out[_AT.hold_band_0 :])
+        _holds(x, shifts, rate, out[_AT.hold_mean :])
+        _shifts(shifts, seen, out[_AT.shift_mean :])
+        _path(shifts, out)
+        _kinds(shifts, seen, out[_AT.kind_small_right :])
+        _field(x, rate, out[_AT.field_std_x :])
+        _field(y, rate, out[_AT.field_std_y :])
     return out
 
 
@@ -93,7 +105,6 @@ def _scanpath(samples: Floats, blinks: Floats, rate: float) -> Floats:
 def _holes(x: Floats, y: Floats, blinks: Floats, rate: float, out: Floats) -> float:
     """Describe losses and blinks, bridge flicker in place, and return the seconds of gaze."""
     n, flicker = len(x), int(FLICKER * rate)
-    lost, lid = out[_LOST:], out[_LID:]
     hidden, crossed, i = 0, 0, 0
     while i < n:
         first = i
@@ -103,36 +114,37 @@ def _holes(x: Floats, y: Floats, blinks: Floats, rate: float, out: Floats) -> fl
         for k in range(len(blinks)):
             blink |= first < (blinks[k, 0] + blinks[k, 1]) / 2 * rate < i
         if 0 < i - first <= flicker:
-            lost[3] += 1
+            out[_AT.lost_flicker] += 1
         elif i > first:
             hidden += i - first
             if not blink:
-                lost[0] += (i - first) / n
-                lost[1] += 1
-                lost[2] = max(lost[2], (i - first) / rate)
+                out[_AT.lost_share] += (i - first) / n
+                out[_AT.lost_count] += 1
+                out[_AT.lost_longest] = max(out[_AT.lost_longest], (i - first) / rate)
             elif first > 0 and i < n:
                 dx, dy = x[i] - x[first - 1], y[i] - y[first - 1]
                 size = math.hypot(dx, dy)
-                lid[6] += math.log1p(size)
-                lid[7] += dy / (size + 1)
-                lid[8] += size < SAME_PLACE
+                out[_AT.lid_shift] += math.log1p(size)
+                out[_AT.lid_rise] += dy / (size + 1)
+                out[_AT.lid_still] += size < SAME_PLACE
                 crossed += 1
         i += 1
     bridge(x, flicker)
     bridge(y, flicker)
-    tracked = max(1 - lost[0], 0.01) * n / rate
-    lid[6] /= max(crossed, 1)
-    lid[7] /= max(crossed, 1)
-    lid[8] /= tracked
-    lid[5] = n / rate
+    tracked = max(1 - out[_AT.lost_share], 0.01) * n / rate
+    out[_AT.lid_shift] /= max(crossed, 1)
+    out[_AT.lid_rise] /= max(crossed, 1)
+    out[_AT.lid_still] /= tracked
+    out[_AT.lid_closest] = n / rate
     for k in range(len(blinks)):
         seconds = blinks[k, 1] - blinks[k, 0]
-        lid[0] += 1 / tracked
-        lid[1] += seconds / tracked
-        lid[2] += seconds / len(blinks)
-        lid[3], lid[4] = max(lid[3], seconds), min(lid[4], seconds) if k else seconds
+        out[_AT.lid_rate] += 1 / tracked
+        out[_AT.lid_share] += seconds / tracked
+        out[_AT.lid_mean] += seconds / len(blinks)
+        out[_AT.lid_max] = max(out[_AT.lid_max], seconds)
+        out[_AT.lid_min] = min(out[_AT.lid_min], seconds) if k else seconds
         if k:
-            lid[5] = min(lid[5], blinks[k, 0] - blinks[k - 1, 1])
+            out[_AT.lid_closest] = min(out[_AT.lid_closest], blinks[k, 0] - blinks[k - 1, 1])
     return (n - hidden) / rate
 
 
@@ -165,11 +177,11 @@ def _holds(x: Floats, shifts: Floats, rate: float, out: Floats) -> None:
                 kind = 0
                 for edge in HOLD_EDGES:
                     kind += seconds >= edge
-                out[6 + kind] += seconds
+                out[_HOLD.hold_brief + kind] += seconds
             start, k = end if shifting else i + 1.0, k + shifting
     for kind in range(4):
-        out[6 + kind] /= max(total, 1e-9)
-    out[10] = _spread(logs[:found], out)
+        out[_HOLD.hold_brief + kind] /= max(total, 1e-9)
+    out[_HOLD.hold_change] = _spread(logs[:found], out)
 
 
 @kernel
@@ -183,16 +195,16 @@ def _shifts(shifts: Floats, seen: float, out: Floats) -> None:
         logs[k] = math.log(size)
         right, up = shifts[k, 2] / size, shifts[k, 3] / size
         turn = right * last_x + up * last_y
-        out[6] += 1 / seen
-        out[7] += (size > LARGE_SHIFT) / seen
-        out[8] += (right * right - up * up) / (count + 1)
-        out[9] += right / (count + 1)
-        out[10] += up / (count + 1)
-        out[11] += turn / count
-        out[12] += (turn < -0.85) / count
-        out[13] += (turn > 0.85) / count
+        out[_SHIFT.shift_rate] += 1 / seen
+        out[_SHIFT.shift_large_rate] += (size > LARGE_SHIFT) / seen
+        out[_SHIFT.shift_level] += (right * right - up * up) / (count + 1)
+        out[_SHIFT.shift_rightward] += right / (count + 1)
+        out[_SHIFT.shift_upward] += up / (count + 1)
+        out[_SHIFT.shift_turn] += turn / count
+        out[_SHIFT.shift_back] += (turn < -0.85) / count
+        out[_SHIFT.shift_onward] += (turn > 0.85) / count
         last_x, last_y = right, up
-    out[14] = _spread(logs, out)
+    out[_SHIFT.shift_size_change] = _spread(logs, out)
 
 
 @kernel
@@ -227,14 +239,14 @@ def _field(x: Floats, rate: float, out: Floats) -> None:
         values[known] = value
         known += value == value
     values = values[:known]
-    mean, out[0] = mean_std(values)
-    out[1] = values.max() - values.min()
+    mean, std = mean_std(values)
+    out[_FIELD.std], out[_FIELD.range] = std, values.max() - values.min()
     for value in values:
-        out[4] += ((value - mean) / (out[0] + 0.5)) ** 3 / known
+        out[_FIELD.skew] += ((value - mean) / (std + 0.5)) ** 3 / known
     for k, seconds in enumerate((0.5, 2.0)):
         lag = min(round(seconds * rate), known - 1)
         for i in range(known - lag):
-            out[2 + k] += math.sqrt(abs(values[i + lag] - values[i])) / (known - lag)
+            out[_FIELD.near + k] += math.sqrt(abs(values[i + lag] - values[i])) / (known - lag)
 
 
 @kernel
@@ -249,5 +261,5 @@ def _path(shifts: Floats, out: Floats) -> None:
         for j in range(k):
             dx, dy = places[0, k + 1] - places[0, j], places[1, k + 1] - places[1, j]
             back |= dx * dx + dy * dy < SAME_PLACE**2
-        out[2] += back / count
-    out[0], out[1] = mean_std(places[0])[1], mean_std(places[1])[1]
+        out[_AT.path_revisits] += back / count
+    out[_AT.path_spread_x], out[_AT.path_spread_y] = mean_std(places[0])[1], mean_std(places[1])[1]

@@ -21,9 +21,13 @@ from streamgaze.models.recipe import Recipe
 if TYPE_CHECKING:
     from torch import nn
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 1_000_000_000
-DEFAULT = Path(__file__).with_name("default.safetensors")
+BUNDLED = {name: Path(__file__).with_name(f"{name}.safetensors") for name in ("default-1",)}
+"""The released models, oldest first. Their files never change."""
+NEWEST = list(BUNDLED)[-1]
+"""What ``default`` stands for."""
+DEFAULT = BUNDLED[NEWEST]
 _KEY = "streamgaze"
 _FACTS = ("scores", "people", "participant", "baseline", "familiar", "notes")
 
@@ -113,15 +117,25 @@ class Model:
             "written_by": __version__,
             "recipe": asdict(self.recipe),
         } | {name: getattr(self, name) for name in _FACTS}
+        text = json.dumps(header)
+        # One key: safetensors writes several in a random order, which would change the hash.
+        header = {"checksum": _checksum(text, self.tensors)} | json.loads(text)
         return safetensors.numpy.save(self.tensors, {_KEY: json.dumps(header)})
 
 
 def load_model(model: "str | os.PathLike[str] | Model" = "default") -> Model:
-    """The bundled model, ``"default"``, or the model in a file. It does not import torch."""
+    """A bundled model by name, or the model in a file. It does not import torch.
+
+    ``"default"`` is the newest bundled model; ``"default-1"`` and so on never change.
+    """
     if isinstance(model, Model):
         return model
-    path = DEFAULT if model == "default" else Path(model)
-    remedy = "Pass a file written by `streamgaze train` or `streamgaze calibrate`, or `default`."
+    name = NEWEST if model == "default" else model
+    path = BUNDLED[name] if isinstance(name, str) and name in BUNDLED else Path(model)
+    remedy = (
+        "Pass a file written by `streamgaze train` or `streamgaze calibrate`, or a bundled model: "
+        f"default, {', '.join(BUNDLED)}."
+    )
     if not path.is_file():
         raise StreamgazeError(f"There is no model file at {path}. {remedy}")
     if path.stat().st_size > MAX_BYTES:
@@ -134,9 +148,26 @@ def load_model(model: "str | os.PathLike[str] | Model" = "default") -> Model:
         raise StreamgazeError(
             f"{path} is not a streamgaze model, or is cut off. {remedy}"
         ) from None
-    loaded.name = "default" if model == "default" else path.name
-    loaded.sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+    loaded.name = path.stem if path in BUNDLED.values() else path.name
+    loaded.sha256 = _file_hash(path)
     return loaded
+
+
+def bundled(sha256: str) -> Model | None:
+    """The bundled model with this hash, as a recording or a baseline names it; else None."""
+    names = (name for name, path in BUNDLED.items() if _file_hash(path) == sha256)
+    return next(map(load_model, names), None)
+
+
+def _file_hash(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _checksum(header: str, tensors: Mapping[str, np.ndarray]) -> str:
+    found = hashlib.sha256(header.encode())
+    for name, tensor in sorted(tensors.items()):
+        found.update(f"{name}{tensor.shape}".encode() + tensor.tobytes())
+    return found.hexdigest()
 
 
 def _read(path: Path) -> Model:
@@ -147,7 +178,14 @@ def _read(path: Path) -> Model:
                 f"Written by streamgaze {header['written_by']}, in a form that {__version__} "
                 "does not know. Upgrade streamgaze."
             )
+        if header["features"] < FEATURE_VERSION:
+            raise StreamgazeError(
+                f"Its features are those of streamgaze {header['written_by']}, which "
+                f"{__version__} no longer computes. Use that version, or train the model again."
+            )
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    if header["format"] > 1 and header.pop("checksum") != _checksum(json.dumps(header), tensors):
+        raise StreamgazeError("It is damaged: its checksum is wrong. Copy or train it again.")
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
         raise StreamgazeError("Some weights are not numbers. Copy or train the model again.")
     facts = {name: header[name] for name in _FACTS}

@@ -12,7 +12,7 @@ import torch
 from streamgaze import Predictor, Preprocessing, StreamgazeError, load_model, simulate
 from streamgaze.features import Inputs
 from streamgaze.models import Model, Recipe
-from streamgaze.models.model import DEFAULT
+from streamgaze.models.model import BUNDLED, DEFAULT, bundled
 from streamgaze.models.networks import build
 
 
@@ -69,9 +69,9 @@ def test_the_metadata_reads_without_torch():
 
 
 def rewritten(change=lambda header, tensors: None):
-    with safetensors.safe_open(DEFAULT, "numpy") as file:
+    with safetensors.safe_open(BUNDLED["default-1"], "numpy") as file:
         header = json.loads(file.metadata()["streamgaze"])
-    tensors = safetensors.numpy.load_file(DEFAULT)
+    tensors = safetensors.numpy.load_file(BUNDLED["default-1"])
     change(header, tensors)
     return safetensors.numpy.save(tensors, {"streamgaze": json.dumps(header)})
 
@@ -83,8 +83,9 @@ def rewritten(change=lambda header, tensors: None):
         (lambda: pickle.dumps({"weights": 1}), "not a streamgaze model"),
         (lambda: DEFAULT.read_bytes()[:-100], "cut off"),
         (lambda: safetensors.numpy.save({"w": np.ones(2)}), "not a streamgaze model"),
-        (lambda: rewritten(lambda h, _: h.update(format=2)), "Upgrade"),
+        (lambda: rewritten(lambda h, _: h.update(format=99)), "Upgrade"),
         (lambda: rewritten(lambda h, _: h.update(features=99)), "Upgrade"),
+        (lambda: rewritten(lambda h, _: h.update(features=0)), "no longer computes"),
         (lambda: rewritten(lambda h, _: h["recipe"].update(arch="lstm")), "No architecture"),
         (lambda: rewritten(lambda h, _: h["recipe"]["options"].update(width=1e6)), "do not fit"),
         (lambda: rewritten(lambda _, t: t.pop("8s.out.bias")), "do not fit"),
@@ -105,3 +106,22 @@ def test_a_missing_or_huge_file_is_refused_unread(tmp_path):
         file.truncate(1_000_000_001)
     with pytest.raises(StreamgazeError, match="limit"):
         load_model(tmp_path / "huge")
+
+
+def test_a_zeroed_stretch_or_an_altered_setting_is_noticed(tmp_path):
+    load_model().save(path := tmp_path / "model")
+    whole = path.read_bytes()
+    middle = len(whole) // 2
+    zeroed = whole[:middle] + bytes(512) + whole[middle + 512 :]
+    for damaged in (zeroed, whole.replace(b": 0.05", b": 0.06")):
+        path.write_bytes(damaged)
+        with pytest.raises(StreamgazeError, match="checksum"):
+            load_model(path)
+
+
+def test_a_released_model_keeps_its_name_and_is_found_by_its_hash():
+    released = "4fb34ef4025b557f13d56892dc36b3ff9bd41e2f3b26ab998ca78ff08905c59b"
+    assert load_model("default-1").sha256 == released
+    assert bundled(released).name == "default-1"
+    assert bundled(load_model("default").sha256).name == list(BUNDLED)[-1]
+    assert bundled("0" * 64) is None
