@@ -10,9 +10,9 @@ from typing import Any, TextIO
 import click
 
 from streamgaze.cli.options import with_options
-from streamgaze.cli.paths import claim
 from streamgaze.cli.running import Seconds
 from streamgaze.errors import StreamgazeError
+from streamgaze.paths import claim
 
 
 class _Lengths(click.ParamType):

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamgaze.cli.paths import claim
 from streamgaze.cli.reading import layout_options
 from streamgaze.errors import StreamgazeError
+from streamgaze.paths import claim
 
 if TYPE_CHECKING:
     from streamgaze.devices import Layout

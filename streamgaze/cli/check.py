@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from streamgaze.cli.labelling import labelling_options
-from streamgaze.cli.paths import expand
 from streamgaze.cli.reading import layout_options
+from streamgaze.paths import expand
 from streamgaze.text import printable
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamgaze.cli.paths import claim
 from streamgaze.cli.training import all_settings, load_study, training_options
 from streamgaze.errors import StreamgazeError
+from streamgaze.paths import claim
 from streamgaze.text import printable
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ import click
 
 from streamgaze.cli.analysis import analysis_options, claim_results, open_result
 from streamgaze.cli.options import with_options
-from streamgaze.cli.paths import claim
 from streamgaze.cli.reading import layout_options
 from streamgaze.cli.running import duration_option, markers_option, run, wait_option
 from streamgaze.errors import StreamgazeError
+from streamgaze.paths import claim
 
 if TYPE_CHECKING:
     from streamgaze.live.loop import Monitor

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamgaze.cli.analysis import analysis_options, claim_results, open_result
-from streamgaze.cli.paths import expand
 from streamgaze.cli.reading import layout_options
 from streamgaze.errors import StreamgazeError
+from streamgaze.paths import expand
 
 if TYPE_CHECKING:
     from streamgaze.analysis.predicting import Run

@@ -3,10 +3,10 @@ from typing import Any
 
 import click
 
-from streamgaze.cli.paths import claim
 from streamgaze.cli.reading import layout_options
 from streamgaze.cli.running import duration_option, markers_option, run, wait_option
 from streamgaze.errors import StreamgazeError
+from streamgaze.paths import claim
 
 
 @click.command("record")

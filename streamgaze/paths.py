@@ -19,6 +19,12 @@ def expand(patterns: Iterable[str]) -> list[Path]:
     return paths
 
 
+def free_name(path: Path) -> Path:
+    """``path``, or if that exists the first of ``NAME-2``, ``NAME-3`` and so on that does not."""
+    numbered = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
+    return next(name for name in itertools.chain([path], numbered) if not name.exists())
+
+
 def claim(path: str | Path, *, force: bool | None = None) -> Path:
     """Make sure, before any work, that ``path`` can be written and that this loses nothing.
 
@@ -32,14 +38,12 @@ def claim(path: str | Path, *, force: bool | None = None) -> Path:
 
         force = None if is_recording(path) else force
     if path.is_file() and not force:
-        names = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
-        free = next(name for name in names if not name.exists())
         remedy = (
             ": a recording is never replaced"
             if force is None
             else ", or pass --force to replace it"
         )
-        raise StreamgazeError(f"{path} exists. Use a free name such as {free}{remedy}.")
+        raise StreamgazeError(f"{path} exists. Use a free name such as {free_name(path)}{remedy}.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.is_fifo():
