@@ -66,6 +66,8 @@ class Gaze:
     """(n,) strings from a table's label column; empty where there is none."""
     tracker: Tracker = Tracker()
     warnings: list[str] = field(default_factory=list)
+    read_as: dict[str, str] = field(default_factory=dict)
+    """How it was read, in words: the ``columns``, ``unit``, ``time`` and what was ``lost``."""
 
     @property
     def duration(self) -> float:

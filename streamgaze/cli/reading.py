@@ -11,7 +11,8 @@ from streamgaze.cli.options import with_options
 _OPTIONS = {
     "columns": ("MAP", "Map columns or channels by name or number: time=T,left_x=LX,left_y=LY."),
     "time_unit": ("s|ms|us|ns", "Unit of a table's time column.  [default: s]"),
-    "unit": ("UNIT", "Unit of positions that state none: deg, rad, px, fraction, or like 0.1deg."),
+    "unit": ("UNIT", "Unit of positions: deg, rad, px, fraction, mm, cm, height, norm or 0.1deg."),
+    "origin": ("PLACE", "Zero of screen coordinates: top-left, or bottom-left or centre (y up)."),
     "screen": ("SIZE", "Screen size, and resolution for gaze in pixels: 53x30cm,1920x1080px."),
     "distance": ("LENGTH", "From the eyes to the screen: 60cm."),
     "stream": ("NAME", "Name, host or source id of the gaze stream, where there are several."),

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from streamgaze.devices import neon
 from streamgaze.devices.channels import first_of_each, has_gaze, plain, role, split_unit, unit_named
-from streamgaze.devices.geometry import Camera
+from streamgaze.devices.scheme import Scheme
 from streamgaze.gaze import Tracker
 
 
@@ -26,23 +26,13 @@ class Channel(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
-class App:
-    """Which channel has which role. ``unit`` overrules what the channels declare."""
-
-    roles: dict[str, int]
-    tracker: Tracker
-    unit: str | None = None
-    camera: Camera | None = None
-
-
-def recognise(name: str, channels: Sequence[Channel], about: Mapping[str, str]) -> App:
+def recognise(name: str, channels: Sequence[Channel], about: Mapping[str, str]) -> Scheme:
     """Read a stream's header. The roles hold no gaze if nothing in it is known."""
     labels = {plain(channel.label): index for index, channel in enumerate(channels)}
     roles = _roles(channels)
     words = plain(" ".join([name, *about, *about.values()]))
     if "streamgaze_version" in about:
-        return App(roles, _described_tracker(about))
+        return Scheme(roles, _described_tracker(about), codes=False, settled=True)
     if re.search("neon|invisible|pupillabs", words) and "x" in roles:
         return _pupil_labs(roles, channels, invisible="invisible" in words and "neon" not in words)
     if labels.keys() & {"fpogx", "bpogx", "lpogx", "rpogx"}:
@@ -50,13 +40,13 @@ def recognise(name: str, channels: Sequence[Channel], about: Mapping[str, str]) 
     if "eyelinktimestamp" in labels or "pixelsperdegreex" in labels:
         return _eyelink(roles, labels)
     if "gazeporx" in labels:
-        return App(roles, Tracker("Eyeware Beam", head_mounted=False), "px")
+        return Scheme(roles, Tracker("Eyeware Beam", head_mounted=False), "px", origin="top-left")
     if "gazeraydirectionx" in labels:
-        return App(roles, Tracker("Tobii XR headset", head_mounted=True))
+        return Scheme(roles, Tracker("Tobii XR headset", head_mounted=True))
     if "tobii" in words:
         return _tobii(roles, channels)
     maker = " ".join(filter(None, (about.get("manufacturer"), about.get("model"))))
-    return App(roles, Tracker("SMI iView X" if "iviewx" in words else maker or name))
+    return Scheme(roles, Tracker("SMI iView X" if "iviewx" in words else maker or name))
 
 
 def _roles(channels: Sequence[Channel]) -> dict[str, int]:
@@ -76,15 +66,15 @@ def _side(channel: Channel) -> str:
     return next((side for side in ("left", "right") if side in channel.label.lower()), channel.eye)
 
 
-def _pupil_labs(roles: dict[str, int], channels: Sequence[Channel], *, invisible: bool) -> App:
+def _pupil_labs(roles: dict[str, int], channels: Sequence[Channel], *, invisible: bool) -> Scheme:
     if channels[roles["x"]].unit not in (None, "px"):
-        return App(roles, Tracker("Pupil Labs"))
+        return Scheme(roles, Tracker("Pupil Labs"))
     if invisible:
-        return App(roles, neon.INVISIBLE, "px", neon.INVISIBLE_CAMERA)
-    return App(roles, replace(neon.NEON, combined=False), "px", neon.NEON_CAMERA)
+        return Scheme(roles, neon.INVISIBLE, "px", neon.INVISIBLE_CAMERA)
+    return Scheme(roles, replace(neon.NEON, combined=False), "px", neon.NEON_CAMERA)
 
 
-def _gazepoint(labels: Mapping[str, int]) -> App:
+def _gazepoint(labels: Mapping[str, int]) -> Scheme:
     """Each eye's point if sent, else the better eye's, else the fixation filter's."""
     point = "bpog" if "bpogx" in labels else "fpog"
     in_mm = bool(labels.keys() & {"lpmm", "rpmm"})
@@ -96,23 +86,28 @@ def _gazepoint(labels: Mapping[str, int]) -> App:
         size, valid = ("pmm", "pmmv") if in_mm else ("pd", "pv")
         names |= {eye + "pupil": eye[0] + size, eye + "pupil_valid": eye[0] + valid}
     roles = {part: labels[label] for part, label in names.items() if label in labels}
-    return App(roles, Tracker("Gazepoint", head_mounted=False, pupil_mm=in_mm), "fraction")
+    return Scheme(
+        roles,
+        Tracker("Gazepoint", head_mounted=False, pupil_mm=in_mm),
+        "fraction",
+        origin="top-left",
+    )
 
 
-def _eyelink(roles: dict[str, int], labels: Mapping[str, int]) -> App:
+def _eyelink(roles: dict[str, int], labels: Mapping[str, int]) -> Scheme:
     if {"pixelsperdegreex", "pixelsperdegreey"} <= labels.keys():
         roles |= {f"per_degree_{axis}": labels[f"pixelsperdegree{axis}"] for axis in "xy"}
     if "eyelinktimestamp" in labels:
         roles["serial"] = labels["eyelinktimestamp"]
-    return App(roles, Tracker("EyeLink", head_mounted=False), "px")
+    return Scheme(roles, Tracker("EyeLink", head_mounted=False), "px", origin="top-left")
 
 
-def _tobii(roles: dict[str, int], channels: Sequence[Channel]) -> App:
+def _tobii(roles: dict[str, int], channels: Sequence[Channel]) -> Scheme:
     """Tobii's libraries give a point as a fraction of the screen, and a pupil in millimetres."""
     tracker = Tracker("Tobii", pupil_mm=True)
     if len(channels) == 2 and not has_gaze(roles) and not any(c.label for c in channels):
-        return App({"x": 0, "y": 1}, tracker, "fraction")
-    return App(roles, tracker)
+        return Scheme({"x": 0, "y": 1}, tracker, "fraction", origin="top-left")
+    return Scheme(roles, tracker)
 
 
 _FLAGS = ("head_mounted", "simulated", "combined")

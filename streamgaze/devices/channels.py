@@ -8,26 +8,36 @@ from streamgaze.errors import StreamgazeError
 
 EYES = ("left_", "right_", "")
 """Prefixes of the roles, as in ``left_x``; the last is for one combined gaze point."""
+FLAGS = ("valid", "confidence", "lost", "blink")
+"""The roles, without the eye, of columns that say whether gaze is there."""
 
 _POSITION = "(gaze|eye|screen|pog)?(point(ofregard|ondisplayarea)?|pos|position|por)?"
+_DIRECTION = "(eye)?(gaze)?(ray)?(direction|dir|vector|forward)"
+_OF_GAZE = "(is)?(eye)?(gaze)?(ray|point|data|sample|tracking)?(is)?"
 _PARTS = {
-    "x": f"{_POSITION}x|azimuth",
-    "y": f"{_POSITION}y|elevation",
+    "x": f"{_POSITION}x(pos|position|coordinate)?|(gaze|eye)?azimuth|(gaze|eye)yaw",
+    "y": f"{_POSITION}y(pos|position|coordinate)?|(gaze|eye)?elevation|(gaze|eye)pitch",
     "pupil": "(eye)?pupil(diameter|diam|size)?|diameterx?",
     "area": "pupilarea",
     "radius": "(pupil)?radius",
-    "dx": "(gaze)?(ray)?(direction|dir)x",
-    "dy": "(gaze)?(ray)?(direction|dir)y",
-    "dz": "(gaze)?(ray)?(direction|dir)z",
-    "valid": "(gaze)?(ray|point)?(confidence|confint|(is)?valid|validity)",
+    "dx": f"{_DIRECTION}x",
+    "dy": f"{_DIRECTION}y",
+    "dz": f"{_DIRECTION}z",
+    "valid": f"{_OF_GAZE}(valid|validity|tracked)(flag|code)?",
+    "confidence": f"{_OF_GAZE}(confidence|conf|confint)",
+    "lost": f"{_OF_GAZE}(lost|invalid|missing|trackloss)",
+    "pupil_valid": "pupil(diameter)?(valid|validity)",
     "blink": "(is)?(eye)?blink(ing)?",
     "aperture": "eyelidaperture",
 }
 _UNITS = {
     "deg": "deg|degrees?|dva|°",
-    "rad": "rad|radians?",
+    "rad": "rads?|radians?",
     "px": "px|pix|pixels?",
-    "fraction": "norm|normali[sz]ed|screencoords|percent|fraction|relative",
+    "fraction": "screencoords|percent|fraction|relative",
+    "normalised": "norm|normali[sz]ed",
+    "height": "height",
+    "cm": "cm|centimet(?:er|re)s?",
     "mm": "mm|millimet(?:er|re)s?",
     "s": "s|sec|secs|seconds?",
     "ms": "ms|msec|milliseconds?",
@@ -59,7 +69,10 @@ def split_unit(name: str) -> tuple[str, str | None]:
 
 def role(name: str, eye: str = "") -> str | None:
     """What a column with this name holds: ``left_x`` for ``"Gaze X left"``, and so on."""
-    name = plain(split_unit(name)[0])
+    name, unit = split_unit(name)
+    name = plain(name)
+    if unit in ("mm", "cm") and re.search("eye(left|right)?pos", name):
+        return None  # where the eyeball is, and not where it looks
     side = next((side for side in ("left", "right") if side in name or side == eye.lower()), "")
     found = _PART.fullmatch(name.replace(side, "", 1))
     return f"{side}_{found.lastgroup}".lstrip("_") if found else None
@@ -81,6 +94,8 @@ def resolve(mapping: Mapping[str, str], names: Sequence[str]) -> dict[str, int]:
     """Where the user's columns are, each given by name or by number, counting from 0."""
     found = {}
     for ours, theirs in mapping.items():
+        if theirs.lower() == "none" and theirs not in names:
+            continue
         exact = [index for index, name in enumerate(names) if name == theirs]
         close = exact or [
             i for i, name in enumerate(names) if name and plain(name) == plain(theirs)
@@ -101,13 +116,22 @@ def resolve(mapping: Mapping[str, str], names: Sequence[str]) -> dict[str, int]:
 def assign(
     known: Mapping[str, int], mapping: Mapping[str, str], names: Sequence[str]
 ) -> dict[str, int]:
-    """Recognised roles, overruled by the user's. Whoever maps a position maps all of the gaze."""
+    """Recognised roles, overruled by the user's.
+
+    Whoever maps a position maps all of the gaze, and whoever maps ``valid`` all of the flags. A
+    role that is mapped to ``none`` is left out.
+    """
     mapped = resolve(mapping, names)
+    kept = set(known) - set(mapping)
     if has_gaze(mapped):
-        eyes = [eye for eye in EYES if eye + "x" in mapped]
-        kept = {"time", "label", *(eye + "pupil" for eye in eyes)}
-        known = {name: index for name, index in known.items() if name in kept}
-    return {name: i for name, i in known.items() if i not in mapped.values()} | mapped
+        eyes = [eye for eye in EYES if {eye + "x", eye + "dx"} & mapped.keys()]
+        flags = [eye + flag for eye in EYES for flag in FLAGS]
+        kept &= {"time", "label", *flags, *(eye + "pupil" for eye in eyes)}
+    if any(ours.endswith("valid") for ours in mapping):
+        kept = {name for name in kept if not name.endswith(FLAGS)}
+    return {
+        name: i for name, i in known.items() if name in kept and i not in mapped.values()
+    } | mapped
 
 
 def listing(names: Sequence[str]) -> str:

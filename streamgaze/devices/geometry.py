@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamgaze.devices.layout import SCREEN_EXAMPLE, Layout, Pair
+from streamgaze.devices.layout import SCREEN_EXAMPLE, SCREEN_UNITS, Layout, Pair
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import MAX_ANGLE, Floats, Gaze, Tracker
+from streamgaze.gaze import Floats, Gaze, Tracker
 
 Angles = tuple[Floats, Floats]
 
@@ -85,23 +85,36 @@ ASSUMED_SCREEN = (
 
 
 @dataclass(frozen=True)
+class Geometry:
+    """What a file says of its screen. Lengths are centimetres."""
+
+    size: Pair | None = None
+    pixels: Pair | None = None
+    distance: float | None = None
+
+
+@dataclass(frozen=True)
 class Screen:
     """A flat screen whose centre is straight ahead. Lengths are centimetres."""
 
     size: Pair
-    pixels: Pair
+    extent: Pair
+    """Its width and height in the unit of the gaze."""
     distance: float
+    origin: str = "top-left"
     assumed: bool = False
 
     def degrees(self, x: Floats, y: Floats) -> Angles:
-        """Angles of pixels, origin top left. Trackers write (0, 0) or (-1, -1) for lost."""
-        right = (x / self.pixels[0] - 0.5) * self.size[0]
-        down = (y / self.pixels[1] - 0.5) * self.size[1]
-        lost = (x == y) & ((x == 0) | (x == -1))
+        """Angles of screen coordinates. From a corner, (0, 0) and (-1, -1) are lost."""
+        middle = 0.0 if self.origin == "centre" else 0.5
+        right = (x / self.extent[0] - middle) * self.size[0]
+        down = (y / self.extent[1] - middle) * self.size[1]
         # Codes such as -32768 or 9999 would otherwise become angles just short of 90 degrees.
-        lost |= ~(np.maximum(np.abs(right), np.abs(down)) < 2.5 * max(self.size))
+        lost = ~(np.maximum(np.abs(right), np.abs(down)) < 2.5 * max(self.size))
+        if middle:
+            lost |= (x == y) & ((x == 0) | (x == -1))
         right[lost] = np.nan
-        return vector_degrees(right, down, self.distance)
+        return vector_degrees(right, down if self.origin == "top-left" else -down, self.distance)
 
     def placed(self, tracker: Tracker) -> Tracker:
         """The tracker, with what this screen says about it."""
@@ -115,49 +128,35 @@ class Screen:
         gaze.tracker = self.placed(gaze.tracker)
         gaze.warnings += [ASSUMED_SCREEN] if self.assumed else []
 
+    def __str__(self) -> str:
+        kind = "an assumed" if self.assumed else "a"
+        size = f"{self.size[0]:.3g}x{self.size[1]:.3g} cm"
+        return f"from the {self.origin} of {kind} screen of {size} at {self.distance:.3g} cm"
 
-def find_screen(
-    layout: Layout,
-    unit: str,
-    *,
-    size: Pair | None = None,
-    pixels: Pair | None = None,
-    distance: float | None = None,
-) -> Screen:
-    """The screen for gaze in ``px`` or as a ``fraction``: the user's word, else the data's own."""
-    size, distance = layout.size_cm or size, layout.distance_cm or distance
-    pixels = (1.0, 1.0) if unit == "fraction" else layout.pixels or pixels
-    if size and pixels and distance:
-        return Screen(size, pixels, distance)
-    if layout.assume_screen:
-        return Screen(size or (53, 30), pixels or (1920, 1080), distance or 60, assumed=True)
-    parts = {"size": size, "resolution": pixels, "distance": distance}
+
+def find_screen(layout: Layout, unit: str, own: Geometry, origin: str | None = None) -> Screen:
+    """The screen for gaze in one of ``SCREEN_UNITS``: the user's word, else the data's own."""
+    origin = "centre" if unit in ("norm", "height") else origin or "top-left"
+    size, distance = layout.size_cm or own.size, layout.distance_cm or own.distance
+    pixels = layout.pixels or own.pixels
+    parts = {
+        "size": size or (unit in ("mm", "cm") and origin == "centre"),
+        "resolution": pixels or unit != "px",
+        "distance": distance,
+    }
     missing = ", ".join(name for name, known in parts.items() if not known)
-    kind = "pixels" if unit == "px" else "fractions of the screen"
-    raise StreamgazeError(
-        f"gaze is in {kind}, and degrees need the screen's geometry (missing: {missing}). "
-        f"Pass --screen and --distance, as in {SCREEN_EXAMPLE}."
-    )
-
-
-def guess_unit(x: Floats, y: Floats, *, on_screen: bool) -> str | None:
-    """The unit of positions that state none: degrees, unless they cannot be. None if in doubt.
-
-    ``on_screen`` says that the user gave a screen, and so expects screen coordinates.
-    """
-    points = np.column_stack([x, y])
-    size = np.abs(points).max(axis=1)
-    kept = (size < 9999) & (x != y)  # codes for "lost" are huge, or the same on both axes
-    if not kept.any():
-        return None
-    points = points[kept]
-    if np.median(size[kept]) > MAX_ANGLE:
-        return "px"
-    low, middle, high = np.percentile(points, [5, 50, 95], axis=0)
-    if on_screen:
-        return "fraction" if low.min() > -0.6 and high.max() < 2 else "deg"
-    if low.min() < -0.02 or high.max() > 1.1:
-        return "deg"
-    # One fixation near the centre would fit in the same box, but would not roam through it.
-    roams = (high - low).max() > 0.25 and np.abs(middle - 0.5).max() < 0.3
-    return "fraction" if len(points) >= 200 and roams else None
+    if missing and not layout.assume_screen:
+        raise StreamgazeError(
+            f"gaze is in {SCREEN_UNITS[unit]}, and degrees need the screen's geometry (missing: "
+            f"{missing}). Pass --screen and --distance, as in {SCREEN_EXAMPLE}."
+        )
+    width, height = size or (53, 30)
+    extents = {
+        "px": pixels or (1920, 1080),
+        "fraction": (1, 1),
+        "mm": (10 * width, 10 * height),
+        "cm": (width, height),
+        "norm": (2, 2),
+        "height": (width / height, 1),
+    }
+    return Screen((width, height), extents[unit], distance or 60, origin, assumed=bool(missing))

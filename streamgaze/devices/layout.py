@@ -7,12 +7,23 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import CHANNELS
 
-COLUMNS = ("time", *CHANNELS, "x", "y", "pupil", "label")
+_PARTS = ("x", "y", "pupil", "valid", "dx", "dy", "dz")
+GAZE_COLUMNS = tuple(eye + part for eye in ("", "left_", "right_") for part in _PARTS)
+COLUMNS = ("time", "label", *GAZE_COLUMNS)
 SECONDS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 """How many of each time unit make a second."""
-UNITS = ("deg", "rad", "px", "fraction")
+ANGLE_UNITS = {"deg": 1.0, "rad": math.degrees(1)}
+SCREEN_UNITS = {
+    "px": "pixels",
+    "fraction": "fractions of the screen",
+    "mm": "millimetres",
+    "cm": "centimetres",
+    "height": "PsychoPy's height units",
+    "norm": "PsychoPy's norm units",
+}
+UNITS = (*ANGLE_UNITS, *SCREEN_UNITS)
+ORIGINS = ("top-left", "bottom-left", "centre")
 
 Pair = tuple[float, float]
 
@@ -40,6 +51,8 @@ class Layout:
     """Name, host or source id of the gaze stream to take, where there are several."""
     assume_screen: bool = False
     """Take a usual desktop monitor where geometry is missing. Enough to judge a signal."""
+    origin: str | None = None
+    """Where screen coordinates count from: one of ``ORIGINS``. From the last two, y is up."""
 
     mapping: dict[str, str] = field(init=False, repr=False, compare=False)
     size_cm: Pair | None = field(init=False, repr=False, compare=False)
@@ -56,6 +69,7 @@ class Layout:
             "pixels": pixels,
             "distance_cm": _distance(self.distance),
             "unit": _unit(self.unit),
+            "origin": _origin(self.origin),
         }
         for name, value in parsed.items():
             object.__setattr__(self, name, value)
@@ -73,7 +87,8 @@ def _mapping(columns: Mapping[str, str | int] | str | None) -> dict[str, str]:
         if ours not in COLUMNS or not theirs:
             raise StreamgazeError(
                 f"--columns: cannot use {ours!r}. Write pairs such as time=T,left_x=LX,left_y=LY, "
-                f"with one of these on the left: {', '.join(COLUMNS)}."
+                f"with one of these on the left: time, label, or {', '.join(_PARTS)}, each "
+                "of which may have left_ or right_ before it."
             )
     return mapping
 
@@ -114,6 +129,13 @@ def _distance(distance: float | str | None) -> float | None:
             "such as 60cm, 600mm or 0.6m."
         )
     return centimetres
+
+
+def _origin(origin: str | None) -> str | None:
+    spelt = origin and re.sub("[ _]", "-", origin.lower()).replace("center", "centre")
+    if spelt is not None and spelt not in ORIGINS:
+        raise StreamgazeError(f"--origin {origin}: use one of {', '.join(ORIGINS)}.")
+    return spelt
 
 
 def _unit(unit: float | str | None) -> float | str | None:

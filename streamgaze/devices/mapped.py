@@ -1,158 +1,182 @@
 """Decode any table or stream whose columns have been given roles."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from streamgaze.devices.channels import EYES
-from streamgaze.devices.geometry import (
-    ASSUMED_SCREEN,
-    Angles,
-    Camera,
-    Screen,
-    find_screen,
-    guess_unit,
-    scaled_degrees,
-    vector_degrees,
-)
-from streamgaze.devices.layout import Layout
+from streamgaze.devices.channels import EYES, FLAGS
+from streamgaze.devices.degrees import Degrees
+from streamgaze.devices.geometry import ASSUMED_SCREEN, Angles, scaled_degrees, vector_degrees
+from streamgaze.devices.layout import ANGLE_UNITS, Layout
+from streamgaze.devices.lost import Bools, Codes, Flag
 from streamgaze.devices.neon import CLOSED_MM
-from streamgaze.errors import StreamgazeError
+from streamgaze.devices.scheme import Scheme
 from streamgaze.gaze import Floats, Tracker, mask_impossible
 
-_EVIDENCE = 1000
-"""Positions that are enough to settle the unit of a source that states none."""
+Values = Mapping[str, Floats]
+"""Some rows of a source, as a column for each role."""
+
+_POINT, _VECTOR = ("x", "y"), ("dx", "dy", "dz")
 
 
 class Mapped:
-    """Turns rows of values into samples. ``unit`` is what the source says of its positions."""
+    """Turns a source's values into samples, as its scheme and the user's layout say."""
 
-    def __init__(
-        self,
-        roles: Mapping[str, int],
-        layout: Layout,
-        tracker: Tracker,
-        unit: str | None = None,
-        camera: Camera | None = None,
-    ) -> None:
-        self._roles, self._layout, self._camera = roles, layout, camera
-        self._unit = layout.unit or unit
-        points = [eye for eye in EYES if {eye + "x", eye + "y"} <= roles.keys()]
-        vectors = [eye for eye in EYES if {eye + "dx", eye + "dy", eye + "dz"} <= roles.keys()]
-        scaled = camera or layout.size_cm or self._unit not in (None, "px", "fraction")
-        self._vectors = bool(vectors) and not (points and scaled)
-        eyes = vectors if self._vectors else points
+    def __init__(self, scheme: Scheme, layout: Layout) -> None:
+        self._scheme, self._layout = scheme, layout
+        roles = scheme.roles
+        unit = scheme.unit if scheme.settled else layout.unit or scheme.unit
+        points, vectors = (
+            [eye for eye in EYES if all(eye + axis in roles for axis in axes)]
+            for axes in (_POINT, _VECTOR)
+        )
+        angular = unit in ANGLE_UNITS or isinstance(unit, float)
+        by_point = points and (not vectors or angular or scheme.camera or layout.size_cm)
+        self._axes = _POINT if by_point else _VECTOR
+        eyes = points if by_point else vectors
         self._eyes = [eye for eye in eyes if eye] or eyes
-        self._screen: Screen | None = None
+        own_scale = scheme.camera or ("per_degree_x" in roles and not layout.size_cm)
+        self._degrees = (
+            Degrees(scheme, layout) if by_point and not (own_scale and unit == "px") else None
+        )
         self._per_degree: Floats | None = None
-        self._seen = np.empty((0, 2))
-        self._doubtful = True
-        self.tracker = replace(tracker, combined=tracker.combined or self._eyes == [""])
-        if layout.distance_cm and not tracker.head_mounted:
-            self.tracker = replace(self.tracker, distance=layout.distance_cm / 100)
-        own_scale = self._vectors or camera or ("per_degree_x" in roles and not layout.size_cm)
-        if self._unit in ("px", "fraction") and not own_scale:
-            self._use_screen(str(self._unit))
+        self._codes = {eye: Codes() for eye in self._eyes if scheme.codes}
+        self._flags = {
+            eye + part: Flag(part, scheme.valid)
+            for eye in EYES
+            for part in FLAGS
+            if eye + part in roles
+        }
+        self.flagged: Counter[str] = Counter()
+        """How many rows the flag in each role has marked as lost."""
 
-    def samples(self, values: Floats) -> Floats:
-        """(n, 6) samples from (n, channels) values."""
-        samples = np.full((len(values), 6), np.nan)
-        if self._unit is None and not self._vectors and self._doubtful:
-            self._doubt(values)
-        with np.errstate(invalid="ignore", over="ignore"):
-            for eye in self._eyes:
-                at = 3 if eye == "right_" else 0
-                samples[:, at], samples[:, at + 1] = self._degrees(values, eye)
-            for eye in reversed(EYES):
-                self._add_pupil(samples, values, eye)
-            self._mask_flagged(samples, values)
-        return mask_impossible(samples, pupil_mm=self.tracker.pupil_mm)
+    @property
+    def tracker(self) -> Tracker:
+        tracker, distance = self._scheme.tracker, self._layout.distance_cm
+        tracker = replace(tracker, combined=tracker.combined or self._eyes == [""])
+        if self._degrees and self._degrees.screen:
+            return self._degrees.screen.placed(tracker)
+        if distance and not tracker.head_mounted:
+            return replace(tracker, distance=distance / 100)
+        return tracker
+
+    def samples(self, values: Values) -> Floats:
+        """(n, 6) samples from the next rows of a stream.
+
+        Raises StreamgazeError while the unit or the origin is in doubt. The rows still count as
+        evidence, so a later call may succeed.
+        """
+        return self._decode(values, self._positions(values, watch=True))
+
+    def whole(self, blocks: list[Values]) -> Iterator[Floats]:
+        """Samples for each block of a file, judged by all of them. It empties ``blocks``."""
+        for values in blocks:
+            self._positions(values, watch=True)
+        for codes in self._codes.values():
+            codes.rewind()
+        self.flagged.clear()
+        while blocks:
+            values = blocks.pop(0)
+            yield self._decode(values, self._positions(values, watch=False))
 
     def warnings(self) -> list[str]:
-        return [ASSUMED_SCREEN] if self._screen and self._screen.assumed else []
+        screen = self._degrees and self._degrees.screen
+        return [ASSUMED_SCREEN] if screen and screen.assumed else []
 
-    def _use_screen(self, unit: str) -> None:
-        self._unit, self._screen = unit, find_screen(self._layout, unit)
-        self.tracker = self._screen.placed(self.tracker)
+    def read_as(self) -> dict[str, str]:
+        """The columns, the unit and what counted as lost, in words."""
+        names = self._scheme.names
+        used = [eye + axis for eye in self._eyes for axis in self._axes]
+        used += [e + p for e in EYES for p in ("pupil", "area", "radius") if e + p in names]
+        codes = sum((codes.counts for codes in self._codes.values()), Counter[complex]())
+        lost = [f"{names.get(role, role)!r} ({count:,})" for role, count in self.flagged.items()]
+        lost += [f"the code {c.real:g}, {c.imag:g} ({n:,})" for c, n in codes.most_common(3)]
+        scale = "the scene camera's pixels" if self._scheme.camera else "pixels, by its own scale"
+        return {
+            "columns": ", ".join(f"{role}={names.get(role, role)}" for role in used),
+            "unit": "a direction" if self._axes == _VECTOR else str(self._degrees or scale),
+            "lost": ", ".join([*lost, "missing or impossible values"]),
+        }
 
-    def _doubt(self, values: Floats) -> None:
-        """Positions with no unit count as degrees for as long as they can be."""
-        sparse = values[:: len(values) // _EVIDENCE or 1]
-        points = [sparse[:, [self._roles[e + "x"], self._roles[e + "y"]]] for e in self._eyes]
-        seen = np.concatenate([self._seen, *points])
-        self._seen = seen[np.isfinite(seen).all(axis=1) & seen.any(axis=1)]
-        on_screen = self._layout.screen is not None
-        if len(self._seen) < 20 and len(values) < 2 and not on_screen:
-            return
-        unit = guess_unit(*self._seen.T, on_screen=on_screen)
-        if len(self._seen) >= _EVIDENCE:
-            self._doubtful, self._seen = unit is None, self._seen[::2]
-        if unit in ("px", "fraction"):
-            try:
-                self._use_screen(unit)
-            except StreamgazeError as error:
-                raise StreamgazeError(
-                    f"by its values, {error} If it is in another unit, pass --unit."
-                ) from None
+    def _positions(self, values: Values, *, watch: bool) -> dict[str, tuple[Floats, Floats, Bools]]:
+        """Each eye's x and y, NaN where lost, and the rows in which its pupil is lost too."""
+        found = {}
+        with np.errstate(invalid="ignore", over="ignore"):
+            flagged = {eye: self._flagged(values, eye) for eye in EYES}
+            for eye in self._eyes:
+                x, y = (values[eye + axis] for axis in self._axes[:2])
+                own = [flagged[side] for side in EYES[:2] if eye in (side, "")]
+                # One gaze point is good for as long as either eye is.
+                lost = np.zeros(len(x), bool)
+                if marks := [mark for mark in own if mark is not None]:
+                    lost |= np.logical_and.reduce(marks)
+                if (both := flagged[""]) is not None:
+                    lost |= both
+                gone = lost | self._codes[eye].lost(x, y) if self._codes else lost
+                found[eye] = np.where(gone, np.nan, x) if gone.any() else x, y, lost
+            if watch and self._degrees:
+                (x, y, _), (other_x, other_y, _) = found[self._eyes[0]], found[self._eyes[-1]]
+                seen = np.isfinite(x)
+                self._degrees.watch(np.where(seen, x, other_x), np.where(seen, y, other_y))
+        return found
 
-    def _degrees(self, values: Floats, eye: str) -> Angles:
-        if self._vectors:
-            x, y, z = (values[:, self._roles[eye + axis]] for axis in ("dx", "dy", "dz"))
-            return vector_degrees(x, -y, np.abs(z))  # y is up; makers disagree on the sign of z
-        x, y = values[:, self._roles[eye + "x"]], values[:, self._roles[eye + "y"]]
-        if self._screen:
-            return self._screen.degrees(x, y)
-        if self._unit == "px":
-            return self._camera.degrees(x, y) if self._camera else self._by_resolution(values, x, y)
-        scale = np.degrees(1) if self._unit == "rad" else self._unit
-        return (x * scale, y * scale) if isinstance(scale, float) else (x, y)
+    def _flagged(self, values: Values, eye: str) -> Bools | None:
+        marks = {
+            role: self._flags[role].lost(values[role])
+            for part in FLAGS
+            if (role := eye + part) in self._flags
+        }
+        if eye + "aperture" in self._scheme.roles:
+            marks[eye + "aperture"] = values[eye + "aperture"] < CLOSED_MM
+        self.flagged.update({role: np.count_nonzero(mark) for role, mark in marks.items()})
+        return np.logical_or.reduce(list(marks.values())) if marks else None
 
-    def _by_resolution(self, values: Floats, x: Floats, y: Floats) -> Angles:
+    def _decode(self, values: Values, positions: dict[str, tuple[Floats, Floats, Bools]]) -> Floats:
+        samples = np.full((len(positions[self._eyes[0]][0]), 6), np.nan)
+        with np.errstate(invalid="ignore", over="ignore"):
+            for eye in reversed(EYES):
+                self._add_pupil(samples, values, eye)
+            for eye, (x, y, lost) in positions.items():
+                at = 3 if eye == "right_" else 0
+                samples[:, at], samples[:, at + 1] = self._angles(values, eye, x, y)
+                if lost.any():
+                    samples[lost, slice(at, at + 3) if eye else slice(6)] = np.nan
+        return mask_impossible(samples, pupil_mm=self._scheme.tracker.pupil_mm)
+
+    def _angles(self, values: Values, eye: str, x: Floats, y: Floats) -> Angles:
+        if self._degrees:
+            return self._degrees(x, y)
+        if self._axes == _VECTOR:  # makers disagree on the sign of z, but nobody looks backwards
+            right, up = self._scheme.signs
+            return vector_degrees(right * x, -up * y, np.abs(values[eye + "dz"]))
+        camera = self._scheme.camera
+        return camera.degrees(x, y) if camera else self._by_resolution(values, x, y)
+
+    def _by_resolution(self, values: Values, x: Floats, y: Floats) -> Angles:
         """EyeLink sends its pixels per degree. The first figure is kept: it varies with gaze."""
         if self._per_degree is None:
-            sent = values[:, [self._roles["per_degree_x"], self._roles["per_degree_y"]]]
+            sent = np.column_stack([values["per_degree_x"], values["per_degree_y"]])
             usable = ((sent > 1) & (sent < 1000)).all(axis=1)
             if not usable.any():
                 return x * np.nan, y * np.nan
             x = np.where(np.arange(len(x)) < usable.argmax(), np.nan, x)
             self._per_degree = sent[usable.argmax()]
-        x = np.where((x == 0) & (y == 0), np.nan, x)
         return scaled_degrees(x, y, self._per_degree, self._layout.pixels)
 
-    def _add_pupil(self, samples: Floats, values: Floats, eye: str) -> None:
+    def _add_pupil(self, samples: Floats, values: Values, eye: str) -> None:
+        roles = self._scheme.roles
         right = eye == "right_" or (not eye and self._eyes == ["right_"])
         pupil = samples[:, 5 if right else 2]
-        if eye + "pupil" in self._roles:
-            pupil[:] = values[:, self._roles[eye + "pupil"]]
-        elif eye + "radius" in self._roles:
-            pupil[:] = 2 * values[:, self._roles[eye + "radius"]]
-        elif eye + "area" in self._roles:
-            pupil[:] = area_diameter(values[:, self._roles[eye + "area"]])
-        if eye + "pupil_valid" in self._roles:
-            pupil[values[:, self._roles[eye + "pupil_valid"]] < 0.5] = np.nan
-
-    def _mask_flagged(self, samples: Floats, values: Floats) -> None:
-        shut = []
-        for eye, columns in zip(EYES, (slice(3), slice(3, 6), slice(6))):
-            flags = [
-                lost(values[:, self._roles[eye + part]])
-                for part, lost in _FLAGS.items()
-                if eye + part in self._roles
-            ]
-            if flags and eye and self._eyes == [""]:
-                shut.append(np.any(flags, axis=0))
-            elif flags:
-                samples[np.any(flags, axis=0), columns] = np.nan
-        if shut:  # one gaze point is good for as long as either eye is
-            samples[np.all(shut, axis=0)] = np.nan
-
-
-_FLAGS = {
-    "valid": lambda flag: flag < 0.5,
-    "blink": lambda flag: flag > 0.5,
-    "aperture": lambda millimetres: millimetres < CLOSED_MM,
-}
+        if eye + "pupil" in roles:
+            pupil[:] = values[eye + "pupil"]
+        elif eye + "radius" in roles:
+            pupil[:] = 2 * values[eye + "radius"]
+        elif eye + "area" in roles:
+            pupil[:] = area_diameter(values[eye + "area"])
+        if eye + "pupil_valid" in roles:
+            pupil[values[eye + "pupil_valid"] < 0.5] = np.nan
 
 
 def area_diameter(area: Floats) -> Floats:

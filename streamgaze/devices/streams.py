@@ -9,10 +9,11 @@ import numpy as np
 
 from streamgaze import __version__
 from streamgaze.devices import apps, channels
-from streamgaze.devices.layout import UNITS, Layout
+from streamgaze.devices.layout import GAZE_COLUMNS, UNITS, Layout
 from streamgaze.devices.mapped import Mapped
 from streamgaze.devices.ordering import Ordering, Rows
 from streamgaze.devices.pupil_core import Relay
+from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import CHANNELS, MAX_RATE, Floats, Tracker
 
@@ -138,7 +139,7 @@ def refusal(stream: Stream, layout: Layout) -> str | None:
     return None
 
 
-def _recognise(stream: Stream, layout: Layout) -> apps.App | None:
+def _recognise(stream: Stream, layout: Layout) -> Scheme | None:
     """How to read the stream; None for the Pupil Capture relay, which has its own decoder."""
     if stream.format == "string":
         raise StreamgazeError("holds text, such as markers, and not gaze. Choose a gaze stream.")
@@ -151,7 +152,7 @@ def _recognise(stream: Stream, layout: Layout) -> apps.App | None:
             raise StreamgazeError("is not Pupil Capture's gaze. Use its stream 'pupil_capture'.")
         return None
     app = apps.recognise(stream.name, stream.channels, stream.about)
-    mapping = {ours: theirs for ours, theirs in layout.mapping.items() if ours in _MAPPABLE}
+    mapping = {ours: theirs for ours, theirs in layout.mapping.items() if ours in GAZE_COLUMNS}
     app = replace(app, roles=channels.assign(app.roles, mapping, stream.labels))
     if not channels.has_gaze(app.roles):
         cause = "no channel labels that say gaze" if any(stream.labels) else "no channel labels"
@@ -160,9 +161,6 @@ def _recognise(stream: Stream, layout: Layout) -> apps.App | None:
             f"left_x=0,left_y=1,right_x=2,right_y=3, from {channels.listing(stream.labels)}."
         )
     return app
-
-
-_MAPPABLE = (*CHANNELS, "x", "y", "pupil")
 
 
 def usable(streams: Sequence[Stream], layout: Layout, *, named: bool = False) -> list[Stream]:
@@ -207,7 +205,11 @@ def _list(streams: Sequence[Stream]) -> str:
 
 
 def decoder(stream: Stream, layout: Layout) -> Decoder:
-    """A fresh decoder. It and its ``push`` raise if screen coordinates come with no geometry."""
+    """A fresh decoder. It raises if declared screen coordinates come with no geometry.
+
+    Its ``push`` raises StreamgazeError for rows whose unit or origin it cannot tell. It keeps them
+    as evidence and stays usable, so a later ``push`` may succeed, or fail after a success.
+    """
     try:
         app = _recognise(stream, layout)
         return Relay(stream.labels) if app is None else _Plain(app, stream, layout)
@@ -215,17 +217,25 @@ def decoder(stream: Stream, layout: Layout) -> Decoder:
         raise StreamgazeError(f"Stream {stream}: {error}") from None
 
 
+def read_as(used: Decoder) -> dict[str, str]:
+    """How a decoder has read its stream so far, for ``Gaze.read_as``."""
+    return used.read_as() if isinstance(used, _Plain) else {}
+
+
 class _Plain:
     """A stream with one sample a row, in order."""
 
-    def __init__(self, app: apps.App, stream: Stream, layout: Layout) -> None:
+    def __init__(self, app: Scheme, stream: Stream, layout: Layout) -> None:
         position = next((app.roles[e + "x"] for e in channels.EYES if e + "x" in app.roles), None)
         unit = app.unit or (None if position is None else stream.channels[position].unit)
         sizes = [stream.channels[i] for name, i in app.roles.items() if name.endswith("pupil")]
         in_mm = app.tracker.pupil_mm or any(channel.unit == "mm" for channel in sizes)
         tracker = replace(app.tracker, pupil_mm=in_mm)
-        known = unit if unit in UNITS else None
-        self._mapped = Mapped(app.roles, layout, tracker, known, app.camera)
+        known = unit if unit in (*UNITS, "normalised") else None
+        names = {role: stream.labels[index] or str(index) for role, index in app.roles.items()}
+        self._mapped = Mapped(replace(app, tracker=tracker, unit=known, names=names), layout)
+        self._roles, self._name = app.roles, str(stream)
+        self.read_as = self._mapped.read_as
         self._serial, self._last_serial = app.roles.get("serial"), np.nan
         self.ordering = Ordering()
         self.flush = self.ordering.flush
@@ -241,7 +251,11 @@ class _Plain:
             # Past 2**24, float32 gives successive samples one number; the values tell them apart.
             fresh = (np.diff(serial) != 0) | ~(serial[1:] > 0) | (serial[1:] >= 2**24)
             self._last_serial, stamps, values = serial[-1], stamps[fresh], values[fresh]
-        return self.ordering.push(stamps, self._mapped.samples(values))
+        try:
+            samples = self._mapped.samples({role: values[:, i] for role, i in self._roles.items()})
+        except StreamgazeError as error:
+            raise StreamgazeError(f"Stream {self._name}: {error}") from None
+        return self.ordering.push(stamps, samples)
 
     def warnings(self) -> list[str]:
         return self._mapped.warnings() + self.ordering.warnings()

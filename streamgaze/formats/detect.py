@@ -38,13 +38,16 @@ def read(
     distance: float | str | None = None,
     unit: float | str | None = None,
     stream: str | None = None,
+    origin: str | None = None,
 ) -> Gaze:
     """Read a recording, file or folder, in any supported format.
 
     The keywords are the command line's options, such as ``columns="time=T,x=GX,y=GY"``,
     ``time_unit="ms"``, ``screen="53x30cm,1920x1080px"`` and ``distance="60cm"``.
     """
-    return read_with(path, Layout(columns, time_unit, screen, distance, unit, stream))
+    return read_with(
+        path, Layout(columns, time_unit, screen, distance, unit, stream, origin=origin)
+    )
 
 
 def read_with(path: str | Path, layout: Layout) -> Gaze:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from streamgaze.devices import Layout
-from streamgaze.devices.geometry import find_screen, scaled_degrees
+from streamgaze.devices.geometry import Geometry, find_screen, scaled_degrees
 from streamgaze.devices.mapped import area_diameter
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.assembly import Collector, ordered
@@ -141,4 +141,4 @@ def _to_degrees(gaze: Gaze, parser: _Parser, layout: Layout) -> None:
     if resolutions and not layout.size_cm:
         x[:], y[:] = scaled_degrees(x, y, np.median(resolutions, axis=0), layout.pixels or pixels)
     else:
-        find_screen(layout, "px", pixels=pixels).convert(gaze)
+        find_screen(layout, "px", Geometry(pixels=pixels)).convert(gaze)

@@ -3,7 +3,7 @@
 import re
 
 from streamgaze.devices import Layout
-from streamgaze.devices.geometry import find_screen
+from streamgaze.devices.geometry import Geometry, find_screen
 from streamgaze.formats.assembly import Collector, ordered, stack
 from streamgaze.formats.cells import is_number, parse_number, split
 from streamgaze.formats.sheet import Columns, Sheet, open_text
@@ -37,9 +37,11 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     find_screen(
         layout,
         "px",
-        size=(size[0] / 10, size[1] / 10) if len(size) == 2 else None,
-        pixels=(pixels[0], pixels[1]) if len(pixels) == 2 else None,
-        distance=distance[0] / 10 if distance else None,
+        Geometry(
+            size=(size[0] / 10, size[1] / 10) if len(size) == 2 else None,
+            pixels=(pixels[0], pixels[1]) if len(pixels) == 2 else None,
+            distance=distance[0] / 10 if distance else None,
+        ),
     ).convert(gaze)
     mask_impossible(gaze.samples, pupil_mm=in_mm)
     return ordered(gaze)

@@ -11,8 +11,9 @@ from streamgaze.devices import Layout, channels
 from streamgaze.devices.channels import plain, split_unit
 from streamgaze.devices.layout import SECONDS, UNITS
 from streamgaze.devices.mapped import Mapped
+from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats.assembly import Collector, median_step, ordered, stack
+from streamgaze.formats.assembly import Collector, median_step, ordered
 from streamgaze.formats.cells import is_number
 from streamgaze.formats.sheet import NOT_UTF8, Columns, Sheet
 from streamgaze.formats.writing import unescaped
@@ -50,7 +51,7 @@ def _roles(sheet: Sheet, layout: Layout) -> dict[str, int]:
     fitting: dict[str, list[int]] = {}
     for column, name in enumerate(sheet.names):
         role = "label" if plain(name) == "label" else channels.role(name)
-        if role and not re.search("valid|blink|aperture", role):
+        if role and not re.search("valid|confidence|lost|blink|aperture", role):
             fitting.setdefault(role, []).append(column)
     if (time := _time_column(sheet)) is not None:
         fitting["time"] = [i for i, name in enumerate(sheet.names) if name == sheet.names[time]]
@@ -75,16 +76,13 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     texts = {"label": numbers.pop("label")} if "label" in numbers else {}
     units = {role: split_unit(sheet.names[column])[1] for role, column in numbers.items()}
     gaze_roles = [role for role in numbers if role != "time"]
-    mapped = Mapped(
-        {role: place for place, role in enumerate(gaze_roles)},
-        layout,
-        Tracker("table", pupil_mm=any(u == "mm" for r, u in units.items() if "pupil" in r)),
-        _position_unit([sheet.names[numbers[role]] for role in gaze_roles if role[-1] == "x"]),
-    )
-    collector, labels = Collector(), []
-    for block in sheet.blocks(Columns(numbers, texts, strict=True)):
-        collector.add(block["time"], mapped.samples(stack(block, gaze_roles)))
-        labels += [block["label"]] if texts else []
+    tracker = Tracker("table", pupil_mm=any(u == "mm" for r, u in units.items() if "pupil" in r))
+    unit = _position_unit([sheet.names[numbers[role]] for role in gaze_roles if role[-1] == "x"])
+    mapped = Mapped(Scheme(numbers, tracker, unit), layout)
+    blocks = list(sheet.blocks(Columns(numbers, texts, strict=True)))
+    collector, labels = Collector(), [block["label"] for block in blocks if texts]
+    for time, samples in zip([block["time"] for block in blocks], mapped.whole([*blocks])):
+        collector.add(time, samples)
     gaze = collector.gaze(tracker=mapped.tracker, warnings=mapped.warnings())
     gaze.labels = _labels(np.concatenate(labels)) if labels else None
     labels.clear()
@@ -98,7 +96,9 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
 def _position_unit(names: list[str]) -> str | None:
     if "displayarea" in plain(names[0]):  # as Tobii's SDK names its fractions of the screen
         return "fraction"
-    return next((unit for _, unit in map(split_unit, names) if unit in UNITS), None)
+    return next(
+        (unit for _, unit in map(split_unit, names) if unit in (*UNITS, "normalised")), None
+    )
 
 
 def _labels(cells: np.ndarray) -> np.ndarray:

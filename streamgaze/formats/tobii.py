@@ -7,7 +7,7 @@ import numpy as np
 
 from streamgaze.devices import Layout
 from streamgaze.devices.channels import listing, split_unit
-from streamgaze.devices.geometry import find_screen, vector_degrees
+from streamgaze.devices.geometry import Geometry, find_screen, vector_degrees
 from streamgaze.devices.layout import SECONDS
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.assembly import median_step, ordered, stack
@@ -139,7 +139,7 @@ def _fill_positions(gaze: Gaze, rows: Cells, names: list[str], layout: Layout) -
         samples[:, [0, 1, 3, 4][: len(names)]] = values
         width, height = np.fmax.reduce(stack(rows, _RESOLUTION), initial=0)
         pixels = (width, height) if width and height else None
-        find_screen(layout, "px", pixels=pixels, distance=distance).convert(gaze)
+        find_screen(layout, "px", Geometry(None, pixels, distance)).convert(gaze)
         return
     vectors = values[:, -6:].reshape(-1, 2, 3)
     if names != _DIRECTIONS:

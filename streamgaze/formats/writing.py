@@ -3,6 +3,9 @@
 import re
 from pathlib import Path
 
+import numpy as np
+
+from streamgaze.devices.survey import Survey
 from streamgaze.gaze import CHANNELS, Gaze
 
 _FORMULA = re.compile(r"'*(?![-+]?[\d.]+$)\s*[=+\-@]|'*[\t\r]")
@@ -19,10 +22,19 @@ def unescaped(cell: str) -> str:
 
 
 def write_table(gaze: Gaze, path: str | Path) -> None:
-    """Write gaze as a plain table, with its labels if it has any."""
+    """Write gaze as a plain table, with its labels if it has any.
+
+    Headers end in ``_deg`` where the values alone would not show that they are degrees.
+    """
     import pandas as pd
 
-    table = pd.DataFrame(gaze.samples, columns=list(CHANNELS))
+    survey = Survey()
+    survey.add(
+        *np.where(np.isnan(gaze.samples[:, :1]), gaze.samples[:, 3:5], gaze.samples[:, :2]).T
+    )
+    unit = "" if not survey.count or survey.unit() == "deg" else "_deg"
+    names = [name if name.endswith("pupil") else name + unit for name in CHANNELS]
+    table = pd.DataFrame(gaze.samples, columns=names)
     table.insert(0, "time", gaze.time)
     if gaze.labels is not None:
         table["label"] = pd.Categorical(gaze.labels).rename_categories(spreadsheet_text)

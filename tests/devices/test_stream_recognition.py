@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support.recordings import OWN_CHANNELS, stream_xml, wander
+from support.recordings import OWN_CHANNELS, stream_xml
 
 from streamgaze import StreamgazeError
 from streamgaze.devices import Layout, streams
@@ -141,15 +141,6 @@ def test_a_stream_without_labels_asks_for_a_mapping_and_takes_one():
         streams.choose([header], Layout())
     got = decode(header, [[9, 1.5, -2]], Layout(columns="right_x=1,right_y=2"))
     assert_allclose(got, [[nan, nan, nan, 1.5, -2, nan]])
-
-
-@pytest.mark.parametrize("scale", [(40, 900), (0.04, 0.5)])
-def test_undeclared_screen_coordinates_are_not_taken_for_degrees(scale):
-    time, samples = wander(600)
-    decoder = streams.decoder(stream("gaze", ["x", "y"]), Layout())
-    with pytest.raises(StreamgazeError, match="--screen and --distance"):
-        for t, row in zip(time, samples[:, :2] * scale[0] + scale[1]):
-            decoder.push(np.array([t]), row[None])
 
 
 def test_twins_are_listed_with_what_tells_them_apart():

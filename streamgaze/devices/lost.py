@@ -1,0 +1,110 @@
+"""Which samples a tracker marks as lost, by a flag or by a fixed position."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamgaze.gaze import Floats
+
+Bools = NDArray[np.bool_]
+
+_USUAL = (0, -1, 9, -9, 99, -99, -100, 999, -999, 1000, -1000)
+"""Codes that trackers and scripts write on both axes."""
+_HUGE = 9999
+_GRIDS = np.array([1, 0.5, 0.1, 0.01, 0.001])
+_LIVELY, _STILL = 9, 5
+"""Samples that all differ, and then samples that are all one, which give a code away."""
+_TAIL = _LIVELY + _STILL
+
+
+class Codes:
+    """Finds the fixed positions that stand for lost in one eye's gaze, whatever the chunking.
+
+    Gaze that is rounded coarsely may rest on 0, 0 too, but it gets there by small steps. A code is
+    jumped to. An unusual one is learnt when noisy gaze jumps to a point and stays exactly there.
+    """
+
+    def __init__(self) -> None:
+        self._learnt: list[complex] = []
+        self.rewind()
+
+    def rewind(self) -> None:
+        """Start again from the first sample, knowing the codes that were learnt."""
+        self.counts: Counter[complex] = Counter()
+        """Samples lost to each code, as x + iy."""
+        self._tail = np.full((2, _TAIL), np.nan)
+        self._lost = False
+
+    def lost(self, x: Floats, y: Floats) -> Bools:
+        """Which of the next positions are a code."""
+        x, y = np.concatenate([self._tail[0], x]), np.concatenate([self._tail[1], y])
+        self._tail = np.array([x[-_TAIL:], y[-_TAIL:]])
+        same = np.zeros(len(x), bool)
+        same[1:] = (x[1:] == x[:-1]) & (y[1:] == y[:-1])
+        lost = x == y
+        if lost.any():
+            lost[lost] = np.isin(x[lost], _USUAL) | (np.abs(x[lost]) >= _HUGE)
+        for code in self._learnt:
+            lost |= (x == code.real) & (y == code.imag)
+        for at in _given_away(x, y, same) if same.any() else ():
+            if (code := complex(x[at], y[at])) not in self._learnt:
+                self._learnt.append(code)
+                lost[at:] |= (x[at:] == code.real) & (y[at:] == code.imag)
+        lost[:_TAIL] = False
+        if lost.any():
+            starts = np.flatnonzero(~same)
+            start = starts[np.searchsorted(starts, np.flatnonzero(lost), side="right") - 1]
+            lost[lost] = np.where(start < 2, self._lost, _jumps(x, y, start, 5))
+            codes, counts = np.unique(x[lost] + 1j * y[lost], return_counts=True)
+            self.counts.update(dict(zip(codes.tolist(), counts.tolist())))
+        if len(x) > _TAIL:
+            self._lost = bool(lost[-1])
+        return lost[_TAIL:]
+
+
+def _jumps(x: Floats, y: Floats, at: NDArray[np.intp], steps: int) -> Bools:
+    """Whether samples lie more than ``steps`` of the data's rounding from those before them."""
+    before = np.array([x[at - 1], y[at - 1], x[at - 2], y[at - 2]])[..., None] / _GRIDS
+    on_grid = ~(np.abs(before - before.round()) > 1e-4).any(axis=0)
+    grid = (on_grid * _GRIDS).max(axis=1)
+    return ~(_step(x, y, at) <= steps * grid)
+
+
+def _step(x: Floats, y: Floats, at: NDArray[np.intp]) -> Floats:
+    return np.maximum(np.abs(x[at] - x[at - 1]), np.abs(y[at] - y[at - 1]))
+
+
+def _given_away(x: Floats, y: Floats, same: Bools) -> NDArray[np.intp]:
+    """The new samples at which a point shows itself to be a code."""
+    start = np.flatnonzero(same[1:] & ~same[:-1])
+    start = start[(start > _LIVELY) & (start <= len(x) - _STILL)]
+    start = start[same[start[:, None] + np.arange(1, _STILL)].all(axis=1)]
+    start = start[~same[start[:, None] - np.arange(1, _LIVELY)].any(axis=1)]
+    if len(start):
+        start = start[_jumps(x, y, start, 20) & (_step(x, y, start) > 4 * _step(x, y, start - 1))]
+    return start + _STILL - 1
+
+
+class Flag:
+    """One column that says whether gaze is there. ``part`` is one of ``channels.FLAGS``."""
+
+    def __init__(self, part: str, valid: Sequence[float] | None = None) -> None:
+        self._part, self._valid = part, valid
+        self._highest = 0.0
+
+    def lost(self, flag: Floats) -> Bools:
+        """Which of the next samples it marks as lost. An empty cell marks nothing."""
+        if self._part in ("lost", "blink"):
+            return flag > 0.5
+        if self._part == "valid" and self._valid is not None:
+            return ~np.isin(flag, self._valid) & ~np.isnan(flag)
+        if not np.fmax.reduce(flag, initial=self._highest) > 1:
+            return flag < 0.5
+        highest = np.fmax(np.fmax.accumulate(flag), self._highest)
+        self._highest = float(highest[-1]) if len(flag) else self._highest
+        if self._part == "confidence":
+            return flag < np.where((highest > 10) & (highest <= 100), 50, 0.5)
+        # A validity that goes up to 4 is Tobii's, where 0 is the best.
+        return np.where(highest == 4, flag > 1, flag < 0.5)
