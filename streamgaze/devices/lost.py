@@ -83,6 +83,9 @@ def _given_away(x: Floats, y: Floats, same: Bools) -> NDArray[np.intp]:
     start = start[same[start[:, None] + np.arange(1, _STILL)].all(axis=1)]
     start = start[~same[start[:, None] - np.arange(1, _LIVELY)].any(axis=1)]
     if len(start):
+        rows = start[:, None] - np.arange(_LIVELY)
+        moved = (x[rows] != x[rows - 1]) & (y[rows] != y[rows - 1])
+        start = start[moved[:, 0] & (moved.sum(axis=1) >= _LIVELY - 2)]
         start = start[_jumps(x, y, start, 20) & (_step(x, y, start) > 4 * _step(x, y, start - 1))]
     return start + _STILL - 1
 

@@ -48,7 +48,8 @@ class Survey:
 
     def unit(self) -> str:
         """``deg``, ``px`` or ``fraction`` where that is plain; else ``small`` or ``large``."""
-        usual, reach = np.percentile(np.abs(self._kept[:2]).max(axis=0), [50, 95])
+        sizes = np.abs(self._kept[:2]).max(axis=0)
+        usual, reach = np.percentile(sizes, [50, 95])
         if usual > MAX_ANGLE:
             return "px"
         least, low, middle, high = np.percentile(self._kept[:2], [2, 15, 50, 85], axis=1)
@@ -59,7 +60,8 @@ class Survey:
             # One fixation in degrees would fit the same box, but would fill it with noise.
             roams = (high - low).max() > max(0.2, 15 * np.median(self._kept[2]))
             return "fraction" if roams and self.count >= 100 else "small"
-        return "deg" if reach > _SMALL or usual > 1.75 else "small"
+        beyond = np.count_nonzero(sizes > _SMALL)
+        return "deg" if beyond >= max(10, 0.015 * len(sizes)) or usual > 1.75 else "small"
 
     def fits(self, width: float, height: float, *, centred: bool) -> bool:
         """Whether nearly all positions lie on a screen of this size."""

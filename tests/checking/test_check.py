@@ -75,7 +75,7 @@ def test_a_low_rate_is_named(judge, rate, usable, words):
 )
 def test_an_unusable_signal_exits_non_zero_with_the_remedy(judge, count, value, words):
     time, samples = wander(count)
-    samples[5:] = value
+    samples[1:] = value
     report, warnings = judge(time, samples)
     assert not report["usable"]
     assert words in warnings
