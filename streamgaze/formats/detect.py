@@ -6,6 +6,7 @@ from pathlib import Path
 
 from streamgaze.devices import Layout
 from streamgaze.devices.channels import listing
+from streamgaze.devices.cleaning import cleaned
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import eyelink, neon, pupil, smi, table, tobii, xdf
 from streamgaze.formats.assembly import checked
@@ -56,7 +57,8 @@ def read_with(path: str | Path, layout: Layout) -> Gaze:
     if not path.exists():
         raise StreamgazeError(f"{path}: no such file or folder. Check the name and the folder.")
     try:
-        return checked(_read_folder(path, layout) if path.is_dir() else _read_file(path, layout))
+        gaze = _read_folder(path, layout) if path.is_dir() else _read_file(path, layout)
+        return cleaned(checked(gaze))
     except StreamgazeError as error:
         raise StreamgazeError(f"{path}: {error}") from None
     except OSError as error:

@@ -1,0 +1,151 @@
+"""A slow signal on a fast clock: a program that logs the newest gaze more often than it changes.
+
+A *run* is a stretch of rows with exactly one position. A slow signal has runs of one length, give
+or take a row. Rounded, frozen or noiseless gaze has runs of any length, and is left alone.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streamgaze.devices.glitches import POSITIONS
+from streamgaze.devices.ordering import Rows, join
+from streamgaze.gaze import MAX_STEP_BACK, Floats
+
+RUNS = 64
+"""The latest runs, by which the signal is judged."""
+EVIDENCE = 10
+"""How many of them must repeat a position for as long as the run before them did."""
+LONGEST_WAIT = 0.6
+"""Seconds that one run may last while the opening samples wait for the first judgement."""
+
+_RECENT = 16
+_ALL_FOUR = 0x01010101
+
+
+class Repeats:
+    """Keeps the first row of each run while the signal is slow.
+
+    Through lost or frozen gaze it keeps rows at the signal's own rate, so both stay what they are.
+    """
+
+    def __init__(self) -> None:
+        self.logged = self.dropped = self.microseconds = 0
+        """The rows of the slow signal, those left out of them, and the time that they span."""
+        self._reset()
+
+    def _reset(self) -> None:
+        self._time, self._position = np.full(1, np.nan), np.full((1, 4), np.inf)
+        self._began, self._length, self._abrupt = np.nan, 0, True  # the run that is open
+        self._lengths, self._abrupts = np.ones(RUNS + 1, int), np.ones(RUNS + 1, bool)
+        self._runs, self._calm = 0, False
+        self._opening = True
+        self._waiting: list[Any] = []
+
+    def push(self, time: Floats, samples: Floats, last: bool) -> Rows:
+        """Return the rows that are final. With ``last`` that is all, and it starts anew."""
+        rows = time, samples
+        if len(time):
+            positions = np.concatenate([self._position, samples.take(POSITIONS, axis=1)])
+            equal = positions[1:] == positions[:-1]
+            if not self._calm or np.count_nonzero(equal):
+                rows = self._sift(time, samples, positions, equal)
+            else:
+                self._began, self._length, self._abrupt = time[-1], 1, True
+            self._time, self._position = time[-1:].copy(), positions[-1:]
+        if last:
+            if self._waiting:
+                rows = join([rows, (self._waiting[0], self._waiting[1])])
+            self._reset()
+        return rows
+
+    def _sift(self, time: Floats, samples: Floats, positions: Floats, equal: Any) -> Rows:
+        lost = np.isnan(positions)
+        seen = _flags(lost) != _ALL_FOUR
+        repeated = _flags(equal | (lost[1:] & lost[:-1])) == _ALL_FOUR
+        changes = (~repeated).nonzero()[0]
+        # Rounded gaze that stands still by chance moves on one axis at a time, before and after.
+        abrupt = np.append(self._abrupt, _flags(equal)[changes] == 0)
+        starts = np.append(-self._length, changes)
+        began = np.append(self._began, time[changes])
+        ended = seen[changes] & (starts[1:] > starts[:-1])
+        lengths = np.append(self._lengths, (starts[1:] - starts[:-1])[ended])
+        abrupts = np.append(self._abrupts, (abrupt[1:] & abrupt[:-1])[ended])
+        periods, hopeless = _judge(lengths, abrupts, self._runs)
+        self._began, self._length, self._abrupt = began[-1], len(time) - starts[-1], abrupt[-1]
+        self._lengths, self._abrupts = lengths[-RUNS - 1 :], abrupts[-RUNS - 1 :]
+        self._runs = min(self._runs + len(periods) - 1, RUNS)
+        still = self._lengths.max() > 1 or (self._length > 1 and seen[-1])
+        self._calm = self._runs == RUNS and not still
+        if not (self._opening or periods.any()):
+            return time, samples
+
+        run = np.cumsum(~repeated)
+        judgement = np.append(0, np.cumsum(ended))[run]
+        steps = time - np.append(self._time, time[:-1])
+        rows = [time, samples, np.arange(len(time)) - starts[run], seen[1:], steps]
+        period = periods[judgement]
+        if self._opening:
+            settled = (period > 0) | hopeless[judgement] | (time - began[run] > LONGEST_WAIT)
+            rows, period = self._open(rows, period, repeated & seen[1:], settled)
+            self._opening &= self._runs < RUNS
+        return self._thin(rows, period)
+
+    def _open(self, rows: list[Any], period: Floats, repeats: Any, settled: Any) -> Any:
+        """Hold the rows from the first repeat until the first judgement, which holds for them."""
+        first = 0 if self._waiting else int(np.append(repeats, True).argmax())
+        until = first + int(np.append(settled[first:], True).argmax())
+        waited = len(self._waiting[0]) if self._waiting else 0
+        if waited:
+            rows = [np.concatenate(pair) for pair in zip(self._waiting, rows)]
+        if until == len(period):
+            self._waiting = [part[first:].copy() for part in rows] if first < until else []
+            return [part[:first] for part in rows], period[:first]
+        self._opening, self._waiting = False, []
+        period[first:until] = period[until]
+        return rows, np.append(np.full(waited, period[until]), period)
+
+    def _thin(self, rows: list[Any], period: Floats) -> Rows:
+        time, samples, place, seen, steps = rows
+        slow = period > 0
+        if not slow.any():
+            return time, samples
+        # A position may be held for half a period more, since the two clocks beat.
+        due, before = (np.floor(at / period - seen / 2) for at in (place, place - 1))
+        kept = ~slow | (place == 0) | ((due > before) & (due > 0))
+        self.logged += int(slow.sum())
+        self.dropped += int((~kept).sum())
+        timed = slow & (steps > 0) & (steps < MAX_STEP_BACK)
+        self.microseconds += int(np.rint(steps[timed] * 1e6).sum())
+        return time[kept], samples[kept]
+
+
+def _flags(four: Any) -> Any:
+    """Four booleans a row as one number, far quicker than ``all`` along so short an axis."""
+    return four.view(np.uint32)[:, 0]
+
+
+def _judge(lengths: Any, abrupt: Any, known: int) -> tuple[Floats, Any]:
+    """Before the new runs and after each: the rows a true sample takes, or 0 for no slow signal.
+
+    The first ``RUNS + 1`` entries are history, of which the last ``known`` really were seen.
+    Also returns where the runs so far speak against a slow signal.
+    """
+
+    def latest(values: Any, count: int = RUNS) -> Any:
+        total = np.append(0, np.cumsum(values))
+        return total[RUNS:] - total[RUNS - count : -count]
+
+    length, before = lengths[1:], lengths[:-1]
+    regular = np.abs(length - before) <= np.maximum(1, length // 4)
+    held = regular & (length > 1) & ((before > 1) | abrupt[1:])
+    odd = ~held & ((length > 1) | ~regular)
+    helds, odds = latest(held), latest(odd)
+    runs = known + np.arange(len(helds))
+    hopeless = (odds > EVIDENCE // 3) | (runs >= np.minimum(8 * (helds + 1), RUNS))
+    slow = (helds >= EVIDENCE) & (3 * odds <= helds)
+    if not slow.any():
+        return np.zeros(len(slow)), hopeless
+    counted = ~odd & (np.arange(len(odd)) >= RUNS - known)
+    period = latest(length * counted, _RECENT) / np.maximum(latest(counted, _RECENT), 1)
+    return period * slow, hopeless
