@@ -27,6 +27,9 @@ _HOMES = {
     "Monitor": "live",
     "TriggerSettings": "pipeline",
     "emulate": "training",
+    "events": "analysis.eye_events.listing",
+    "read_study": "training.study",
+    "Study": "training.study",
 }
 __all__ = list(_HOMES)
 

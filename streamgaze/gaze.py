@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from streamgaze.errors import StreamgazeError
 
 Floats = NDArray[np.float64]
 
@@ -73,6 +75,25 @@ class Gaze:
     def duration(self) -> float:
         """Seconds from the earliest timestamp to the latest."""
         return float(np.ptp(self.time)) if len(self.time) else 0.0
+
+
+def as_arrays(time: ArrayLike, samples: ArrayLike) -> tuple[Floats, Floats]:
+    """``time`` as (n,) and ``samples`` as (n, 6), or an error that gives their shapes."""
+    time, samples = np.array(time, np.float64, ndmin=1), np.asarray(samples, np.float64)
+    if samples.ndim == 1 and samples.size in (0, 6):
+        samples = samples.reshape(-1, 6)
+    if time.ndim != 1 or samples.shape != (len(time), 6):
+        raise StreamgazeError(
+            f"Expected times of shape (n,) and samples of shape (n, 6), "
+            f"not {time.shape} and {samples.shape}."
+        )
+    return time, samples
+
+
+def elapsed_seconds(time: Floats) -> Floats:
+    """Each sample's seconds from the first. A clock that jumps back takes no time to do so."""
+    steps = np.diff(time, prepend=time[:1])
+    return time - time[:1] - np.cumsum(np.where(steps < -MAX_STEP_BACK, steps, 0))
 
 
 def is_valid(samples: Floats) -> NDArray[np.bool_]:

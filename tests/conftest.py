@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from streamgaze.errors import naming_flags
+
 ROOT = Path(__file__).resolve().parent.parent
 
 settings.register_profile(
@@ -28,6 +30,20 @@ def private_lsl(tmp_path_factory):
     config.write_text(text.replace("[lab]", f"[lab]\nSessionID = {uuid.uuid4().hex}"))
     os.environ["LSLAPICFG"] = str(config)
     os.environ["STREAMGAZE_NO_MDNS"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def flags():
+    """Messages are compared as they are written, with flags."""
+    with naming_flags():
+        yield
+
+
+@pytest.fixture
+def keywords(flags):
+    """Messages as a program that calls the library reads them."""
+    with naming_flags(False):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import click
 
 from streamgaze import __version__
 from streamgaze.cli import lsl_settings
-from streamgaze.errors import StreamgazeError
+from streamgaze.errors import StreamgazeError, naming_flags
 
 COMMANDS = (
     "demo",
@@ -18,6 +18,7 @@ COMMANDS = (
     "record",
     "replay",
     "predict",
+    "events",
     "features",
     "evaluate",
     "train",
@@ -37,6 +38,7 @@ class _Commands(click.Group):
             return None
         return import_module(f"streamgaze.cli.{cmd_name}").command
 
+    @naming_flags()
     def invoke(self, ctx: click.Context) -> None:
         try:
             super().invoke(ctx)

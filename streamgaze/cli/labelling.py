@@ -25,16 +25,10 @@ def labelling_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options to a command, which receives them as one argument, ``labelling``."""
 
     @functools.wraps(command)
-    def with_labelling(
-        *args: Any,
-        marker: tuple[str, ...],
-        end_marker: str | None,
-        trial_duration: float | None,
-        **options: Any,
-    ) -> Any:
-        from streamgaze.labels import Labelling, Rule
+    def with_labelling(*args: Any, **options: Any) -> Any:
+        from streamgaze.options import LABELLING, split_options
 
-        labelling = Labelling(tuple(map(Rule.parse, marker)), end_marker, trial_duration)
+        _, labelling = split_options({name: options.pop(name) for name in LABELLING})
         return command(*args, labelling=labelling, **options)
 
     return with_options(with_labelling, _OPTIONS)

@@ -1,27 +1,29 @@
 """A study: a table of recordings and people, read into labelled trials."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamgaze import formats
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import MAX_GAP, Floats, Gaze, Tracker
+from streamgaze.gaze import MAX_GAP, Floats, Tracker
 from streamgaze.labels import (
     Labelling,
-    Stretch,
     experiment_markers,
-    rows_between,
-    stretches,
 )
+from streamgaze.recordings import Data, Listed, Recording, Recordings, Spelling
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from streamgaze.options import Keywords
 
 MAX_CLASSES = 100
 SAME_TRIAL = 0.1
@@ -57,6 +59,8 @@ class Study:
     conflict: str | None = None
     """Why any score from it would be misleading."""
     files: list[Path] = field(default_factory=list)
+    recordings: Recordings | None = field(default=None, repr=False)
+    """What it was read from, for the verbs that take whole recordings."""
 
     def holds(self, path: Path) -> bool:
         """Whether ``path`` is the study's table, one of its recordings, or inside one."""
@@ -85,36 +89,37 @@ class Study:
         return np.array([[name in trial.labels for name in classes] for trial in self.trials])
 
 
-class _Row(NamedTuple):
-    path: str
-    participant: str
-    label: str
-    task: str
-    start: float
-    end: float
-
-
 def read_study(
-    path: str | Path, layout: Layout | None = None, labelling: Labelling | None = None
+    data: Data,
+    layout: Layout | None = None,
+    labelling: Labelling | None = None,
+    **options: "Unpack[Keywords]",
 ) -> Study:
-    """Read a study table and every recording that it lists, each once.
+    """Read labelled recordings into trials, once, for several calls of ``train`` or ``evaluate``.
 
-    A single recording is a study of one participant, who is named after the file.
+    Args:
+        data: A study's path or DataFrame, with the columns ``path`` and ``participant``; or
+            labelled recordings, as paths or ``Gaze``. Each recording that no study or dict names
+            is another participant.
+        layout: The reading options in one object.
+        labelling: The labelling options in one object.
+        **options: How to read and label the recordings; see ``streamgaze.options.Options``.
+
+    Returns:
+        The trials, each one person's gaze under one label.
     """
-    path, labelling = Path(path), labelling or Labelling()
-    study, spelling = Study([], files=[path.resolve()]), _Spelling()
+    recordings = Recordings(data, layout=layout, labelling=labelling, **options)
+    study, labelling = Study([], files=recordings.files), recordings.labelling
+    study.recordings = recordings
     markers: Counter[str] = Counter()
-    for place, rows in _rows_by_recording(path).items():
-        gaze = _read(place, layout or Layout(), listed=place != path.resolve())
-        study.files.append(place)
+    for listed in recordings.listed:
+        recording = _read(recordings, listed)
+        gaze, name = recording.gaze, recording.rows[0].path
         markers.update(marker.label for marker in experiment_markers(gaze))
-        try:
-            trials = list(_trials(gaze, rows, labelling, spelling))
-        except StreamgazeError as error:
-            raise StreamgazeError(f"{rows[0].path}: {error}") from None
+        trials = list(_trials(recording, recordings.spelling))
         study.conflict = study.conflict or _conflict(trials)
         study.trials += _grouped(trials, first=len(study.trials))
-        study.warnings += [f"{rows[0].path}: {text}" for text in dict.fromkeys(gaze.warnings)]
+        study.warnings += [f"{name}: {text}" for text in dict.fromkeys(gaze.warnings)]
     for name, count in markers.most_common():
         meaning = labelling.meaning(name)
         study.markers[name] = {"count": count, "class": meaning[0] if meaning else None}
@@ -123,122 +128,42 @@ def read_study(
         for rule in labelling.rules
         if not any(Labelling((rule,)).meaning(name) for name in markers)
     ]
+    if sum(not listed.named for listed in recordings.listed) > 1:
+        study.warnings.append("each recording is taken as another participant, as none is named")
     study.warnings += filter(None, [study.conflict])
-    _check_labels(study, path)
+    _check_labels(study, str(data) if isinstance(data, str | Path) else "this study")
     return study
 
 
-class _Spelling:
-    """Names that differ in letter case alone are one name: P01 is not a stranger to p01."""
-
-    def __init__(self) -> None:
-        self._first = {("label", name): name for name in ("external", "internal")}
-
-    def __call__(self, kind: str, name: str) -> str:
-        return self._first.setdefault((kind, name.strip().casefold()), name.strip())
-
-    def labels(self, text: str) -> tuple[str, ...]:
-        return tuple(sorted({self("label", name) for name in text.split("|") if name.strip()}))
-
-
-def _read(path: Path, layout: Layout, listed: bool) -> Gaze:
+def _read(recordings: Recordings, listed: Listed) -> Recording:
     try:
-        return formats.read_with(path, layout)
+        return recordings.read(listed)
     except StreamgazeError as error:
-        hint = "" if listed else " Nor is it a study, which has the columns path and participant."
-        raise StreamgazeError(f"{error}{hint}") from None
+        if listed.in_study or len(recordings) > 1 or not isinstance(listed.place, Path):
+            raise
+        raise StreamgazeError(
+            f"{error} Nor is it a study, which has the columns path and participant."
+        ) from None
 
 
-def _rows_by_recording(path: Path) -> dict[Path, list[_Row]]:
-    if not formats.is_study(path):
-        return {path.resolve(): [_Row(path.name, path.resolve().stem, "", "", -math.inf, math.inf)]}
-    table = formats.read_table(path, expected=("path", "participant"))
-    recordings = defaultdict(list)
-    for number, cells in enumerate(table.to_dict("records"), 1):
-        try:
-            row = _parse_row(cells)
-            place = path.parent / row.path.replace("\\", "/")
-            if not place.exists():
-                raise StreamgazeError(f"there is no {place}. Paths are relative to the study file.")
-        except StreamgazeError as error:
-            raise StreamgazeError(f"{path}, data row {number}: {error}") from None
-        recordings[place.resolve()].append(row)
-    if not recordings:
-        raise StreamgazeError(f"{path} lists no recordings. Add a row for each.")
-    return recordings
-
-
-def _parse_row(cells: dict[str, str]) -> _Row:
-    for name in ("path", "participant"):
-        if not cells[name]:
-            raise StreamgazeError(f"the {name} is empty. Fill it in on every row.")
-    start, end = _seconds(cells, "start", -math.inf), _seconds(cells, "end", math.inf)
-    if start >= end:
-        raise StreamgazeError(f"the end ({end:g}) must come after the start ({start:g}).")
-    label, task = cells.get("label", ""), cells.get("task", "")
-    return _Row(cells["path"], cells["participant"], label, task, start, end)
-
-
-def _seconds(cells: dict[str, str], name: str, default: float) -> float:
-    if not cells.get(name):
-        return default
-    try:
-        seconds = formats.parse_number(cells[name])
-    except ValueError:
-        seconds = math.nan
-    if not math.isfinite(seconds):
-        raise StreamgazeError(f"the {name} is {cells[name]!r}. Give it as a number of seconds.")
-    return seconds
-
-
-def _trials(
-    gaze: Gaze, rows: list[_Row], labelling: Labelling, spelling: _Spelling
-) -> Iterator[Trial]:
-    found = [] if all(row.label for row in rows) else stretches(gaze, labelling)
-    origin = _origin(gaze, rows)
-    for row in rows:
-        within = rows_between(gaze.time, origin + row.start, origin + row.end)
-        if within is None:
-            raise StreamgazeError(
-                f"no samples from {row.start:g} s to {row.end:g} s; it runs from "
-                f"{gaze.time.min():g} s to {gaze.time.max():g} s. Correct start and end."
-            )
-        parts = [Stretch(within, row.label)] if row.label else list(_clipped(found, within))
-        if not parts:
+def _trials(recording: Recording, spelling: Spelling) -> Iterator[Trial]:
+    gaze = recording.gaze
+    for row, _, stretches in recording.parts():
+        if not stretches:
             gaze.warnings.append(
                 "a row has no label in the study or the recording, and is left out"
             )
-        for part in parts:
-            if labels := spelling.labels(part.label):
+        for stretch in stretches:
+            if labels := spelling.labels(stretch.label):
                 yield Trial(
                     row.path,
-                    spelling("person", row.participant),
+                    row.participant,
                     labels,
-                    spelling("task", row.task or part.task),
-                    gaze.time[part.rows].copy(),
-                    gaze.samples[part.rows].astype(np.float32),
+                    spelling("task", row.task or stretch.task),
+                    gaze.time[stretch.rows].copy(),
+                    gaze.samples[stretch.rows].astype(np.float32),
                     gaze.tracker,
                 )
-
-
-def _origin(gaze: Gaze, rows: list[_Row]) -> float:
-    """Starts and ends are on the recording's clock, unless they only fit from its first sample."""
-    first = float(gaze.time.min())
-    edges = [edge for row in rows for edge in (row.start, row.end) if math.isfinite(edge)]
-    latest = max(edges, default=math.inf)
-    if latest < first - 1 or (
-        any(row.end <= first for row in rows) and latest <= gaze.duration + 1
-    ):
-        gaze.warnings.append("start and end are taken as seconds from the first sample")
-        return first
-    return 0.0
-
-
-def _clipped(found: Iterable[Stretch], within: slice) -> Iterator[Stretch]:
-    for stretch in found:
-        rows = slice(max(stretch.rows.start, within.start), min(stretch.rows.stop, within.stop))
-        if rows.start < rows.stop:
-            yield stretch._replace(rows=rows)
 
 
 def _conflict(trials: list[Trial]) -> str | None:
@@ -284,7 +209,7 @@ def _grouped(trials: list[Trial], first: int) -> list[Trial]:
     return grouped
 
 
-def _check_labels(study: Study, path: Path) -> None:
+def _check_labels(study: Study, path: str) -> None:
     if not study.trials:
         names = ", ".join(list(study.markers)[:12])
         raise StreamgazeError(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import MAX_GAP, MAX_RATE, MAX_STEP_BACK, Floats, mask_impossible
+from streamgaze.gaze import MAX_GAP, MAX_RATE, MAX_STEP_BACK, Floats, as_arrays, mask_impossible
 from streamgaze.windows.blinks import remove_holes, survey
 from streamgaze.windows.compiled import kernel
 from streamgaze.windows.filling import fill_eyes
@@ -150,19 +150,6 @@ class WindowBuffer:
             self.segment,
             silent_for,
         )
-
-
-def as_arrays(time: ArrayLike, samples: ArrayLike) -> tuple[Floats, Floats]:
-    """``time`` as (n,) and ``samples`` as (n, 6), or an error that gives their shapes."""
-    time, samples = np.array(time, np.float64, ndmin=1), np.asarray(samples, np.float64)
-    if samples.ndim == 1 and samples.size in (0, 6):
-        samples = samples.reshape(-1, 6)
-    if time.ndim != 1 or samples.shape != (len(time), 6):
-        raise StreamgazeError(
-            f"Expected times of shape (n,) and samples of shape (n, 6), "
-            f"not {time.shape} and {samples.shape}."
-        )
-    return time, samples
 
 
 @kernel

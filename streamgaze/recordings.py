@@ -1,0 +1,323 @@
+"""What every verb is given: a path, a ``Gaze``, several or a study, as recordings of people."""
+
+import contextlib
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+
+from streamgaze import formats
+from streamgaze.devices import Layout
+from streamgaze.errors import StreamgazeError
+from streamgaze.gaze import Gaze, as_arrays
+from streamgaze.labels import Labelling, Stretch, rows_between, stretches
+from streamgaze.options import split_options
+from streamgaze.paths import expand
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_STUDY_COLUMNS = ("path", "participant", "label", "task", "start", "end")
+
+
+@runtime_checkable
+class HasRecordings(Protocol):
+    """A ``Study``, which remembers what it was read from."""
+
+    recordings: "Recordings | None"
+
+
+One: TypeAlias = str | os.PathLike[str] | Gaze
+Data: TypeAlias = (
+    "One | Iterable[One] | Mapping[str, One] | pd.DataFrame | HasRecordings | Recordings"
+)
+"""A recording's or a study's path, which may hold wildcards; a ``Gaze``; several of these, in a
+list or by participant in a dict; a study's table as a DataFrame; or a ``Study``."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row of a study. A recording that is given alone has one, which spans all of it."""
+
+    path: str
+    participant: str
+    label: str = ""
+    task: str = ""
+    start: float = -math.inf
+    end: float = math.inf
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The study's own columns, by their names in lower case."""
+
+    @property
+    def is_whole(self) -> bool:
+        return math.isinf(self.start) and math.isinf(self.end)
+
+
+class Listed(NamedTuple):
+    """A recording before it is read."""
+
+    name: str
+    """Its path as it was given, or what stands for one."""
+    place: Path | Gaze
+    rows: list[Row]
+    named: bool
+    """Whether the participant was stated, and not made up from the file's name."""
+    in_study: bool = False
+
+
+class Part(NamedTuple):
+    """The samples that a row covers, and the labelled stretches among them."""
+
+    row: Row
+    samples: slice
+    stretches: list[Stretch]
+
+
+@dataclass
+class Recording:
+    """Gaze, with what is known about whose it is and what they were doing."""
+
+    name: str
+    gaze: Gaze
+    rows: list[Row]
+    named: bool
+    labelling: Labelling
+
+    def parts(self) -> list[Part]:
+        """One for each row. A row's own label overrules those in the recording."""
+        gaze, parts = self.gaze, []
+        try:
+            found = [] if all(row.label for row in self.rows) else stretches(gaze, self.labelling)
+            origin = _origin(gaze, self.rows)
+            for row in self.rows:
+                within = rows_between(gaze.time, origin + row.start, origin + row.end)
+                if within is None:
+                    raise StreamgazeError(
+                        f"no samples from {row.start:g} s to {row.end:g} s; it runs from "
+                        f"{gaze.time.min():g} s to {gaze.time.max():g} s. Correct start and end."
+                    )
+                labelled = [Stretch(within, row.label)] if row.label else _clipped(found, within)
+                parts.append(Part(row, within, list(labelled)))
+        except StreamgazeError as error:
+            raise StreamgazeError(f"{self.rows[0].path}: {error}") from None
+        return parts
+
+
+class Recordings:
+    """The recordings in ``data``, each read when its turn comes, so that one is held at a time.
+
+    ``participant`` names the wearer of those that no study or dict names. ``options`` are those
+    of ``streamgaze.options``.
+    """
+
+    def __init__(self, data: Data, participant: str | None = None, **options: Any) -> None:
+        earlier = data.recordings if isinstance(data, HasRecordings) else data
+        self.listed: list[Listed]
+        self.tables: list[Path] = []
+        """The files of the studies among ``data``."""
+        if isinstance(earlier, Recordings):
+            self.listed, self.tables = earlier.listed, earlier.tables
+            for name in ("layout", "labelling"):
+                options[name] = options.get(name) or getattr(earlier, name)
+        else:
+            self.listed = _told_apart(list(self._list(data, participant)))
+        self.layout: Layout
+        self.labelling: Labelling
+        self.layout, self.labelling = split_options(options)
+        self.spelling = Spelling()
+        if not self.listed:
+            raise StreamgazeError("No recording was given. Give a path, a Gaze or a study.")
+
+    def __len__(self) -> int:
+        return len(self.listed)
+
+    def __iter__(self) -> Iterator[Recording]:
+        return map(self.read, self.listed)
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file and folder that is read, which no result may replace."""
+        places = [one.place for one in self.listed if isinstance(one.place, Path)]
+        return [path.resolve() for path in (*self.tables, *places)]
+
+    @cached_property
+    def own_columns(self) -> dict[str, dict[str, str | float]]:
+        """The value of each cell of the study's own columns: numbers, where a column is."""
+        cells: dict[str, set[str]] = {}
+        for row in (row for listed in self.listed for row in listed.rows):
+            for name, cell in row.columns.items():
+                cells.setdefault(name, set()).add(cell)
+        return {name: _values(texts - {""}) for name, texts in cells.items() if name != "condition"}
+
+    def read(self, listed: Listed) -> Recording:
+        if isinstance(listed.place, Gaze):
+            gaze = _checked(listed.place)
+        else:
+            stream = listed.rows[0].columns.get("stream")
+            layout = replace(self.layout, stream=stream) if stream else self.layout
+            gaze = formats.read_with(listed.place, layout)
+        rows = [
+            replace(row, participant=self.spelling("person", row.participant))
+            for row in listed.rows
+        ]
+        return Recording(listed.name, gaze, rows, listed.named, self.labelling)
+
+    def _list(self, data: Any, participant: str | None) -> Iterator[Listed]:
+        if isinstance(data, Gaze):
+            name = participant or "gaze"
+            yield Listed(name, data, [Row(name, name)], participant is not None)
+        elif isinstance(data, str | os.PathLike):
+            for path in expand([os.fspath(data)]):
+                if formats.is_study(path):
+                    self.tables.append(path)
+                    table = formats.read_table(path, expected=("path", "participant"))
+                    yield from _study(table, str(path), path.parent)
+                else:
+                    row = Row(path.name, participant or path.resolve().stem)
+                    yield Listed(str(path), path, [row], participant is not None)
+        elif hasattr(data, "columns"):
+            yield from _study(_as_text(data), "The study", Path())
+        elif isinstance(data, Mapping):
+            for name, theirs in data.items():
+                yield from self._list(theirs, str(name))
+        elif isinstance(data, Iterable) and not isinstance(data, bytes):
+            for one in data:
+                yield from self._list(one, participant)
+        else:
+            raise StreamgazeError(
+                f"Expected a path, a Gaze, several of them or a study, not {type(data).__name__}. "
+                "Put arrays in a Gaze(time, samples)."
+            )
+
+
+class Spelling:
+    """Names that differ in letter case alone are one name: P01 is not a stranger to p01."""
+
+    def __init__(self) -> None:
+        self._first = {("label", name): name for name in ("external", "internal")}
+
+    def __call__(self, kind: str, name: str) -> str:
+        return self._first.setdefault((kind, name.strip().casefold()), name.strip())
+
+    def labels(self, text: str) -> tuple[str, ...]:
+        return tuple(sorted({self("label", name) for name in text.split("|") if name.strip()}))
+
+
+def _values(texts: set[str]) -> dict[str, str | float]:
+    """A number with leading zeros, or too long to be a measure, is a code, and stays text."""
+    with contextlib.suppress(ValueError):
+        if not any(re.match(r"0\d|\d{15}|.*_", text) for text in texts):
+            numbers = {text: formats.parse_number(text) for text in texts}
+            return {text: int(n) if text.isdigit() else n for text, n in numbers.items()}
+    return {text: text for text in texts}
+
+
+def _checked(gaze: Gaze) -> Gaze:
+    """A copy that may be written to, of a ``Gaze`` that the user may have put together."""
+    time, samples = as_arrays(gaze.time, gaze.samples)
+    if not len(time):
+        raise StreamgazeError("This Gaze has no samples.")
+    labels = None if gaze.labels is None else np.asarray(gaze.labels, object)
+    if labels is not None and labels.shape != time.shape:
+        raise StreamgazeError(
+            f"Expected a label for each of {len(time)} samples, not {labels.shape}."
+        )
+    if not (stamped := np.isfinite(time)).all():
+        labels = None if labels is None else labels[stamped]
+        return _checked(replace(gaze, time=time[stamped], samples=samples[stamped], labels=labels))
+    return replace(gaze, time=time, samples=samples, labels=labels, warnings=list(gaze.warnings))
+
+
+def _told_apart(listed: list[Listed]) -> list[Listed]:
+    """Recordings that share a name by chance, as ``*/gaze.csv`` do, get one each."""
+    names = Counter(one.name for one in listed)
+    people = Counter(one.rows[0].participant.casefold() for one in listed)
+    apart = []
+    for number, one in enumerate(listed, 1):
+        row = one.rows[0]
+        if isinstance(one.place, Gaze) and names[one.name] > 1:
+            one = one._replace(name=f"{one.name} {number}")
+        if not one.in_study and people[row.participant.casefold()] > 1:
+            who = row.participant if one.named else one.name
+            one = one._replace(rows=[Row(one.name, who)])
+        apart.append(one)
+    return apart
+
+
+def _as_text(table: "pd.DataFrame") -> "pd.DataFrame":
+    """A study's table as it would be read from a file."""
+    table = table.rename(columns=lambda name: str(name).strip().lower())
+    if not {"path", "participant"} <= set(table.columns):
+        raise StreamgazeError(
+            "A DataFrame is taken as a study, with the columns path and participant. For a table "
+            "of samples, give its path or a Gaze(time, samples)."
+        )
+    return table.convert_dtypes().astype("string").fillna("").map(str.strip)
+
+
+def _study(table: "pd.DataFrame", name: str, folder: Path) -> Iterable[Listed]:
+    listed: dict[tuple[Path, str], Listed] = {}
+    for number, cells in enumerate(table.to_dict("records"), 1):
+        try:
+            row = _parse_row(cells)
+            place = folder / row.path.replace("\\", "/")
+            if not place.exists():
+                raise StreamgazeError(f"there is no {place}. Paths are relative to the study file.")
+        except StreamgazeError as error:
+            raise StreamgazeError(f"{name}, data row {number}: {error}") from None
+        key = place.resolve(), row.columns.get("stream", "")
+        listed.setdefault(key, Listed(row.path, place, [], True, True)).rows.append(row)
+    if not listed:
+        raise StreamgazeError(f"{name} lists no recordings. Add a row for each.")
+    return listed.values()
+
+
+def _parse_row(cells: dict[str, str]) -> Row:
+    for name in ("path", "participant"):
+        if not cells[name]:
+            raise StreamgazeError(f"the {name} is empty. Fill it in on every row.")
+    start, end = _seconds(cells, "start", -math.inf), _seconds(cells, "end", math.inf)
+    if start >= end:
+        raise StreamgazeError(f"the end ({end:g}) must come after the start ({start:g}).")
+    label, task = cells.get("label", ""), cells.get("task", "")
+    own = {name: cell for name, cell in cells.items() if name not in _STUDY_COLUMNS}
+    return Row(cells["path"], cells["participant"], label, task, start, end, own)
+
+
+def _seconds(cells: dict[str, str], name: str, default: float) -> float:
+    if not cells.get(name):
+        return default
+    try:
+        seconds = formats.parse_number(cells[name])
+    except ValueError:
+        seconds = math.nan
+    if not math.isfinite(seconds):
+        raise StreamgazeError(f"the {name} is {cells[name]!r}. Give it as a number of seconds.")
+    return seconds
+
+
+def _origin(gaze: Gaze, rows: list[Row]) -> float:
+    """Starts and ends are on the recording's clock, unless they only fit from its first sample."""
+    first = float(gaze.time.min())
+    edges = [edge for row in rows for edge in (row.start, row.end) if math.isfinite(edge)]
+    latest = max(edges, default=math.inf)
+    if latest < first - 1 or (
+        any(row.end <= first for row in rows) and latest <= gaze.duration + 1
+    ):
+        gaze.warnings.append("start and end are taken as seconds from the first sample")
+        return first
+    return 0.0
+
+
+def _clipped(found: Iterable[Stretch], within: slice) -> Iterator[Stretch]:
+    for stretch in found:
+        rows = slice(max(stretch.rows.start, within.start), min(stretch.rows.stop, within.stop))
+        if rows.start < rows.stop:
+            yield stretch._replace(rows=rows)
