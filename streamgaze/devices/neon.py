@@ -16,6 +16,8 @@ INVISIBLE_CAMERA = pinhole(766, 766, 544, 566, [-0.124, 0.100, 0, 0, 0.020, 0.20
 
 CLOSED_MM = 1.0
 """Eyelid aperture below which an eye is shut."""
+BLINKS_APART = 0.11
+"""Seconds of gaze left between two blink events. A window takes closer holes for a single loss."""
 
 
 def degrees(points: Floats, camera: Camera) -> Floats:
@@ -46,7 +48,16 @@ def decode(
     return mask_impossible(samples, pupil_mm=True)
 
 
-def during(time: Any, starts: Any, ends: Any) -> Any:
-    """Which of ``time`` lie in any of the closed intervals, such as blinks."""
+def blinking(time: Floats, blinks: Floats) -> Any:
+    """Which of ``time`` lie within blink events, given as (k, 2) starts and ends in seconds.
+
+    An event includes the lid's way down and up. Two in quick succession give up some of that, so
+    that they stay two blinks.
+    """
+    starts, ends = np.unique(blinks[np.isfinite(blinks).all(axis=1)], axis=0).T
+    spare = (BLINKS_APART - (starts[1:] - ends[:-1])) / 2
+    spare[(spare < 0) | (spare > BLINKS_APART / 2)] = 0  # far apart, or overlapping
+    starts[1:] += spare
+    ends[:-1] -= spare
     begun = np.searchsorted(np.sort(starts), time, side="right")
     return begun > np.searchsorted(np.sort(ends), time, side="left")

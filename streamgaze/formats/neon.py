@@ -2,17 +2,19 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from streamgaze.devices import Layout, neon
 from streamgaze.devices.geometry import Camera
 from streamgaze.errors import StreamgazeError
+from streamgaze.formats import neon_raw, siblings
 from streamgaze.formats.assembly import nearest, ordered, stack
+from streamgaze.formats.neon_raw import Series
 from streamgaze.formats.sheet import Sheet
 from streamgaze.gaze import Floats, Gaze, Marker
 
@@ -22,9 +24,7 @@ _POINT = ("gaze x [px]", "gaze y [px]")
 _ANGLES = ("azimuth [deg]", "elevation [deg]")
 _MONO = [f"gaze mono {side} {axis} [px]" for side in _SIDES for axis in "xy"]
 _SAME_FRAME_NS = 10e6
-
-Series = tuple[Floats, Floats]
-"""Nanoseconds, and the values at them."""
+_ROUNDED = "a spreadsheet has rounded its timestamps. Export it again, and do not save it from one."
 
 
 @dataclass
@@ -37,101 +37,81 @@ class _Recording:
     worn: Any = None
     pupils: Series | None = None
     apertures: Series | None = None
-    blinking: Any = None
+    blinks: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    """The start and end of each blink event."""
     events: list[tuple[float, str]] = field(default_factory=list)
+    read_as: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     def gaze(self) -> Gaze:
+        time = self.time / 1e9
         pupils, apertures = (
             None if series is None else nearest(self.time, *series, _SAME_FRAME_NS)
-            for series in (self.pupils, self.apertures if self.blinking is None else None)
+            for series in (self.pupils, self.apertures)
         )
         samples = neon.decode(self.angles, worn=self.worn, pupils=pupils, apertures=apertures)
-        if self.blinking is not None:
-            samples[self.blinking] = np.nan
+        # As live: the eyelids tell a blink, and the events only where there are none.
+        lids = np.zeros(len(time), bool) if apertures is None else ~np.isnan(apertures[:, 0])
+        blinking = neon.blinking(time, self.blinks / 1e9) & ~lids
+        samples[blinking] = np.nan
+        if self.pupils and len(self.pupils[0]) and np.isnan(samples[:, 2::3]).all(1).mean() > 0.9:
+            self.warnings += ["The eye states beside this gaze cover little or none of it."]
         tracker = neon.INVISIBLE if self.invisible else neon.NEON
         tracker = replace(tracker, combined=self.angles.shape[1] == 2)
-        markers = [Marker(float(time) / 1e9, str(name), "events") for time, name in self.events]
-        return ordered(Gaze(self.time / 1e9, samples, markers, tracker=tracker))
+        markers = [Marker(float(at) / 1e9, str(name), "events") for at, name in self.events]
+        gaze = Gaze(time, samples, markers, tracker=tracker, warnings=self.warnings)
+        causes = {
+            "both eyelids shut": lids.any(),
+            "blink events": blinking.any(),
+            "glasses not worn": self.worn is not None,
+            "missing values": True,
+        }
+        lost = ", ".join(cause for cause, applies in causes.items() if applies)
+        gaze.read_as = self.read_as | {"time": "Unix nanoseconds", "lost": lost}
+        return ordered(gaze)
 
 
 def _json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
-    except (ValueError, TypeError):
-        raise StreamgazeError(f"{path.name} is damaged. Copy it again, or remove it.") from None
+    with siblings.reading(path):
+        try:
+            return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+        except (ValueError, TypeError):
+            raise StreamgazeError("is damaged. Copy it again.") from None
 
 
 def _is_invisible(folder: Path) -> bool:
     return "glasses_serial_number" in _json(folder / "info.json") or any(folder.glob("PI *"))
 
 
-def _typical_camera(invisible: bool) -> Camera:
-    return neon.INVISIBLE_CAMERA if invisible else neon.NEON_CAMERA
+def _from_pixels(time: Floats, points: Floats, own: Camera | None, invisible: bool) -> _Recording:
+    camera = own or (neon.INVISIBLE_CAMERA if invisible else neon.NEON_CAMERA)
+    unit = f"the scene camera's pixels, through {'its own' if own else 'a typical'} lens"
+    return _Recording(time, neon.degrees(points, camera), invisible, read_as={"unit": unit})
 
 
 def is_native(folder: Path) -> bool:
     return any(folder.glob("gaze ps*.raw")) or (folder / "gaze_200hz.raw").is_file()
 
 
-def _sensor(folder: Path, name: str, dtype: Any) -> Series | None:
-    """A sensor's rows from all parts of a recording; None if it has no such files.
-
-    The maker's ``NeonRecording`` refuses a file that a crash cut off in mid-row, and misaligns the
-    parts after a short one. So each part is loaded by itself and cut to the shorter of its pair.
-    """
-    from pupil_labs.neon_recording.timeseries.array_record import Array
-    from pupil_labs.neon_recording.utils import find_sorted_multipart_files
-
-    dense = folder / f"{name}_200hz.raw", folder / "gaze_200hz.time"
-    times, rows = [], []
-    try:
-        pairs = [dense] if all(map(Path.is_file, dense)) else None
-        for raw, stamps in pairs or find_sorted_multipart_files(folder, name):
-            time, data = np.fromfile(stamps, "<i8"), Array.load_array(raw, np.dtype(dtype))
-            data = structured_to_unstructured(data, float) if data.dtype.names else data
-            count = min(len(time), len(data))
-            times.append(time[:count])
-            rows.append(data[:count])
-    except (ValueError, SyntaxError, TypeError):
-        raise StreamgazeError(f"its {name} files are damaged. Copy the recording again.") from None
-    with np.errstate(invalid="ignore"):
-        return (
-            (np.concatenate(times, dtype=float), np.concatenate(rows, dtype=float))
-            if rows
-            else None
-        )
-
-
-def _native_camera(folder: Path, invisible: bool) -> Camera:
-    from pupil_labs.neon_recording.calib import Calibration
-
-    path = folder / "calibration.bin"
-    if not invisible and path.is_file():
-        for lens in np.fromfile(path, Calibration.dtype, 1):
-            return Camera(lens["scene_camera_matrix"], lens["scene_distortion_coefficients"])
-    return _typical_camera(invisible)
-
-
 def read_native(folder: Path) -> Gaze:
-    gaze = _sensor(folder, "gaze", (np.float32, 2))
+    gaze = neon_raw.sensor(folder, "gaze", (np.float32, 2))
     if gaze is None:
         raise StreamgazeError("its gaze .raw file has no .time file beside it. Copy that too.")
     time, points = gaze
-    left, right = (_sensor(folder, f"gaze_{side}", (np.float32, 2)) for side in _SIDES)
+    left, right = (neon_raw.sensor(folder, f"gaze_{side}", (np.float32, 2)) for side in _SIDES)
     if left and right and len(left[0]) == len(right[0]) == len(time):
         points = np.hstack([left[1], right[1]])
     invisible = _is_invisible(folder)
-    found = _Recording(time, neon.degrees(points, _native_camera(folder, invisible)), invisible)
-    if worn := _sensor(folder, "worn", [("worn", "u1")]):
+    found = _from_pixels(time, points, None if invisible else neon_raw.camera(folder), invisible)
+    found.read_as["columns"] = "gaze_left, gaze_right" if points.shape[1] == 4 else "gaze"
+    if worn := neon_raw.sensor(folder, "worn", [("worn", "u1")]):
         found.worn = nearest(time, *worn, _SAME_FRAME_NS)[:, 0]
-    if state := _sensor(folder, "eye_state", (np.float32, 14)):
+    if state := neon_raw.sensor(folder, "eye_state", (np.float32, 14)):
         found.pupils = state[0], state[1][:, [0, 7]]
         found.apertures = (state[0], state[1][:, [16, 19]]) if state[1].shape[1] >= 20 else None
-    if blinks := _sensor(folder, "blinks", "<i4,<i8,<i8"):
-        found.blinking = neon.during(time, blinks[1][:, 1], blinks[1][:, 2])
-    if (folder / "event.txt").is_file() and (folder / "event.time").is_file():
-        names = (folder / "event.txt").read_text("utf-8", "replace").splitlines()
-        found.events = list(zip(np.fromfile(folder / "event.time", "<i8"), names))
+    if blinks := neon_raw.sensor(folder, "blinks", "<i4,<i8,<i8"):
+        found.blinks = blinks[1][:, 1:3]
+    found.events = neon_raw.events(folder)
     return found.gaze()
 
 
@@ -143,48 +123,77 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     """A ``gaze.csv``, with whichever of its siblings are there."""
     folder = sheet.path.parent
     names = [_TIME, *(_ANGLES if sheet.has(*_ANGLES) else _POINT), *_MONO, "blink id"]
-    rows = sheet.read(sheet.locate({n: n for n in names}), sheet.locate({"worn": "worn"}))
-    invisible = _is_invisible(folder)
-    camera = _exported_camera(folder) or _typical_camera(invisible)
-    if not np.isnan(per_eye := stack(rows, _MONO)).all(axis=0).any():
-        angles = neon.degrees(per_eye, camera)
-    elif sheet.has(*_ANGLES):
-        angles = stack(rows, _ANGLES)
+    rows = _rows(sheet, names, ["worn"])
+    time, invisible = rows[_TIME], _is_invisible(folder)
+    per_eye = not np.isnan(stack(rows, _MONO)).all(axis=0).any()
+    used = _MONO if per_eye else _ANGLES if sheet.has(*_ANGLES) else _POINT
+    if used is _ANGLES:
+        found = _Recording(time, stack(rows, used), invisible, read_as={"unit": "degrees"})
     else:
-        angles = neon.degrees(stack(rows, _POINT), camera)
-    found = _Recording(rows[_TIME], angles, invisible)
+        found = _from_pixels(time, stack(rows, used), _exported_camera(folder), invisible)
+    found.read_as["columns"] = ", ".join(used)
     if "worn" in rows:
         off = [cell for cell in set(rows["worn"]) if re.fullmatch("(?i)false|0[.,]?0*", cell)]
         found.worn = ~np.isin(rows["worn"], off)
     _add_siblings(found, folder)
-    if found.blinking is None and "blink id" in rows and (rows["blink id"] > 0).any():
-        found.blinking = rows["blink id"] > 0
+    if "blink id" in rows and not neon.blinking(time / 1e9, found.blinks / 1e9).any():
+        ids = np.concatenate([[0], np.nan_to_num(rows["blink id"]), [0]])
+        edges = np.flatnonzero(ids[1:] != ids[:-1])
+        blink = ids[edges[:-1] + 1] > 0
+        found.blinks = np.column_stack([time[edges[:-1][blink]], time[edges[1:][blink] - 1]])
     return found.gaze()
 
 
+def _rows(sheet: Sheet, numbers: Sequence[str], texts: Sequence[str] = ()) -> dict[str, Any]:
+    """Those of the columns that the table has, less a last row that sums the others up."""
+    rows = sheet.read(*(sheet.locate({name: name for name in names}) for names in (numbers, texts)))
+    time = rows[numbers[0]]
+    if len(time) > 2 and np.isclose(time[-1], np.nansum(time[:-1]), rtol=1e-4, atol=0):
+        rows = {name: column[:-1] for name, column in rows.items()}
+    return rows
+
+
 def _exported_camera(folder: Path) -> Camera | None:
-    lens = _json(folder / "scene_camera.json")
-    distortion = lens.get("distortion_coefficients") or lens.get("dist_coefs")
-    return Camera(lens.get("camera_matrix", ()), distortion) if distortion else None
+    path = folder / "scene_camera.json"
+    if not (lens := _json(path)):
+        return None
+    with siblings.reading(path):
+        distortion = lens.get("distortion_coefficients") or lens.get("dist_coefs") or ()
+        return Camera(lens.get("camera_matrix", ()), distortion)
+
+
+def _sibling(
+    folder: Path, name: str, needed: Sequence[str], numbers: Sequence[str] = ()
+) -> dict[str, Any]:
+    """A sibling's columns, or none if it is absent or blank. ``needed`` starts with a time."""
+    if (path := siblings.beside(folder, name)) is None:
+        return {}
+    with siblings.reading(path):
+        if (sheet := siblings.table(path, *needed)) is None:
+            return {}
+        times = [column for column in needed if _TIME in column]
+        rows = _rows(sheet, [*times, *numbers], needed[len(times) :])
+        tenths = stack(rows, times) / 1e8
+        tenths = tenths[np.isfinite(tenths)]
+        # A whole tenth of a second may be chance, unless it is written with an exponent.
+        grain = 1 if re.search(r"(?i)\de\+18", "".join(sheet.lines)) else 1e3
+        if len(tenths) and np.allclose(np.rint(tenths / grain) * grain, tenths, rtol=1e-15, atol=0):
+            raise StreamgazeError(_ROUNDED)
+        return rows
 
 
 def _add_siblings(found: _Recording, folder: Path) -> None:
-    def columns(name: str, *wanted: str) -> Floats | None:
-        sheet = Sheet.find(folder / name, *wanted)
-        return stack(sheet.read(sheet.locate({n: n for n in wanted})), wanted) if sheet else None
-
-    def eye_state(*wanted: str) -> Series | None:
-        rows = columns("3d_eye_states.csv", _TIME, *wanted)
-        return None if rows is None else (rows[:, 0], rows[:, 1:])
-
-    found.pupils = eye_state(*(f"pupil diameter {side} [mm]" for side in _SIDES))
-    if found.pupils is None and (one := eye_state("pupil diameter [mm]")):
-        found.pupils = one[0], one[1] * [1, np.nan]
-    blinks = columns("blinks.csv", f"start {_TIME}", f"end {_TIME}")
-    if blinks is None:
-        found.apertures = eye_state(*(f"eyelid aperture {side} [mm]" for side in _SIDES))
-    else:
-        found.blinking = neon.during(found.time, *blinks.T)
-    if sheet := Sheet.find(folder / "events.csv", _TIME, "name"):
-        events = sheet.read(sheet.locate({"time": _TIME}), sheet.locate({"name": "name"}))
-        found.events = list(zip(events["time"], events["name"]))
+    pupils, apertures = (
+        [f"{measure} {side} [mm]" for side in _SIDES]
+        for measure in ("pupil diameter", "eyelid aperture")
+    )
+    one = "pupil diameter [mm]"
+    if state := _sibling(folder, "3d_eye_states.csv", [_TIME], [*pupils, *apertures, one]):
+        sizes = pupils if pupils[0] in state else [one, pupils[1]]
+        found.pupils = state[_TIME], stack(state, sizes)
+        found.apertures = state[_TIME], stack(state, apertures)
+    edges = f"start {_TIME}", f"end {_TIME}"
+    if blinks := _sibling(folder, "blinks.csv", edges):
+        found.blinks = stack(blinks, edges)
+    if events := _sibling(folder, "events.csv", [_TIME, "name"]):
+        found.events = list(zip(events[_TIME], events["name"]))

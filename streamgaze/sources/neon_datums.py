@@ -23,11 +23,12 @@ class Datums:
     def __init__(self, tracker: Tracker, camera: Camera) -> None:
         self.tracker = tracker
         self.blink_events = False
-        """Whether the phone sends blinks. They are waited for only where eyelids are not given."""
+        """Whether the phone sends eye events. Blinks are among them only with eye state on, and
+        are waited for only where that has no eyelids."""
         self.blinks: deque[tuple[float, float]] = deque(maxlen=32)
         self.hold = 0.0
         self._camera = camera
-        self._ordering = Ordering()
+        self.ordering = Ordering()
         self._datums: list[Any] = []
         self._time: list[float] = []
         self._newest = math.nan
@@ -53,20 +54,20 @@ class Datums:
         return self.release(everything=True)
 
     def warnings(self) -> list[str]:
-        return self._ordering.warnings()
+        return self.ordering.warnings()
 
     def release(self, *, everything: bool = False) -> Rows:
-        parts = [self._ordering.push(np.empty(0), np.empty((0, 6)))]
+        parts = [self.ordering.push(np.empty(0), np.empty((0, 6)))]
         if self._datums:
             groups = itertools.groupby(self._datums, type)
             samples = np.concatenate([self._decode(list(group)) for _, group in groups])
-            parts.append(self._ordering.push(np.array(self._time), samples, self.hold))
+            parts.append(self.ordering.push(np.array(self._time), samples, self.hold))
             self._datums, self._time = [], []
         if everything:
-            parts.append(self._ordering.flush())
+            parts.append(self.ordering.flush())
         time, samples = join(parts)
         if self.hold and self.blinks:
-            samples[neon.during(time, *np.transpose(self.blinks))] = np.nan
+            samples[neon.blinking(time, np.array(self.blinks))] = np.nan
         return time, samples
 
     def _decode(self, datums: list[Any]) -> Floats:
@@ -81,13 +82,15 @@ class Datums:
         choices = (_MONOCULAR, ("left", "right"), ("x", "y"))
         points = next(found for names in choices if (found := columns(*names)) is not None)
         apertures = columns("eyelid_aperture_left", "eyelid_aperture_right")
-        self.hold = BLINK_HOLD if self.blink_events and apertures is None else 0.0
+        pupils = columns("pupil_diameter_left", "pupil_diameter_right")
+        awaited = self.blink_events and pupils is not None and apertures is None
+        self.hold = BLINK_HOLD if awaited else 0.0
         if self.tracker.combined != (points.shape[1] == 2):
             self.tracker = replace(self.tracker, combined=points.shape[1] == 2)
         return neon.decode(
             neon.degrees(points, self._camera),
             worn=[datum.worn for datum in datums],
-            pupils=columns("pupil_diameter_left", "pupil_diameter_right"),
+            pupils=pupils,
             apertures=apertures,
         )
 

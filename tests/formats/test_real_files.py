@@ -14,7 +14,7 @@ nan = np.nan
 EYELINK = np.sqrt(np.array([223, 269]) * 4 / np.pi)
 
 # samples, seconds, 1 / median step, lost samples, median pupils, markers. Two Core cameras give
-# one sample for two datums, and a Neon blink is lost from its start to its end inclusive.
+# one sample for two datums, and a Neon blink is lost while the lids are shut, or else by its event.
 FACTS = {
     "pupil_native/v3_mono": (1771, 14.996, 124.7, 123, (nan, 4.704), 0),
     "pupil_native/v1_binocular_2d": (1860, 14.996, 123.9, 8, (40.03, 34.8), 0),
@@ -27,10 +27,10 @@ FACTS = {
     "xdf/neon": (4087, 20.529, 200, 0, (3.609, 3.725), 0),
     "xdf/beam": (275, 10.488, 29.5, 102, (nan, nan), 0),
     "xdf/pico_tobii": (2192, 30.507, 71.9, 62, (nan, nan), 46),
-    "neon_export/neon_cloud": (3996, 19.999, 200, 107, (3.193, 3.287), 4),
+    "neon_export/neon_cloud": (3996, 19.999, 200, 101, (3.193, 3.287), 4),
     "neon_export/invisible_cloud": (2995, 14.992, 248.8, 124, (nan, nan), 2),
-    "neon_native/single_part": (1788, 8.963, 200, 100, (3.715, 3.351), 2),
-    "neon_native/multi_part": (4200, 58.775, 200, 242, (2.084, 1.826), 2),
+    "neon_native/single_part": (1788, 8.963, 200, 36, (3.715, 3.351), 2),
+    "neon_native/multi_part": (4200, 58.775, 200, 300, (2.084, 1.826), 2),
     "smi/begaze_short": (15, 0.056, 250, 0, (nan, nan), 1),
     "smi/iview_short": (15, 0.233, 60, 0, (nan, 42.99), 0),
     "eyelink/mono_remote_500hz": (8981, 17.960, 500, 28, (EYELINK[0], nan), 9),
@@ -99,7 +99,7 @@ def test_a_recording_and_its_export_give_the_same_samples(files):
 def test_a_file_renamed_and_without_siblings_gives_the_same_gaze(files, name, tmp_path):
     alone, whole = read(shutil.copy(files / name, tmp_path / "José 1.bak")), read(files / name)
     both = is_valid(alone.samples) & is_valid(whole.samples)
-    assert both.sum() == is_valid(whole.samples).sum()
+    assert both.sum() >= is_valid(whole.samples).sum() - 1  # a blink id is only as fine as a row
     assert_array_equal(alone.samples[both][:, [0, 1, 3, 4]], whole.samples[both][:, [0, 1, 3, 4]])
 
 

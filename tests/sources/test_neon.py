@@ -1,13 +1,16 @@
 import socket
+import struct
 
 import numpy as np
 import pylsl
 import pytest
 from pupil_labs.realtime_api.models import DiscoveredDeviceInfo
-from support.neon import LAYOUTS, RTP_RATE, Phone, payload
+from support.neon import LAYOUTS, RTP_RATE, Phone, payload, pixel
 from support.trackers import Reader, free_port, marker_outlet, until
 
-from streamgaze import StreamgazeError
+from streamgaze import Predictor, StreamgazeError, read, simulate
+from streamgaze.devices.cleaning import cleaned
+from streamgaze.gaze import Gaze
 from streamgaze.sources import open_source, reachable
 
 NAN = np.nan
@@ -68,6 +71,59 @@ def test_without_eyelids_a_blink_event_marks_the_gaze_before_it():
     inside = (got.time >= end - 0.15) & (got.time <= end)
     assert inside.sum() in (30, 31)
     np.testing.assert_array_equal(np.isnan(got.samples[:, 0]), inside)
+
+
+@pytest.mark.parametrize("layout", [9, 25, 89])
+def test_gaze_waits_for_no_blink_events_without_eye_state_or_with_eyelids(layout):
+    with Phone(layout, eye_events=True) as phone, open_source(phone.url) as source:
+        got = Reader(source).more()
+        until(lambda: phone.playing("eye_events"))
+        until(lambda: phone.now() - got.more(1).time[-1] < 0.3)
+
+
+@pytest.fixture(params=["simulated", "real"])
+def recording(request, tmp_path):
+    """A phone's own files, whose blink events last longer than its lids are shut."""
+    if request.param == "real":
+        return request.getfixturevalue("shared_data") / "formats/neon_native/single_part"
+    gaze = simulate(8, state="internal", seed=3)
+    shut, stamps = np.isnan(gaze.samples[:, 0]), (gaze.time * 1e9).astype("<i8") + 17 * 10**17
+    state = np.full((len(shut), 20), 4, "<f4")
+    state[shut, 16::3] = 0.1
+    edges = stamps[np.flatnonzero(np.diff(shut))].reshape(-1, 2)
+    files = {
+        "gaze": np.array(pixel(*np.nan_to_num(gaze.samples[:, :2]).T), "<f4").T,
+        "eye_state": state,
+        "blinks": np.array([(4, a - 5 * 10**7, b + 10**8) for a, b in edges], "<i4,<i8,<i8"),
+    }
+    for name, data in files.items():
+        (tmp_path / f"{name} ps1.raw").write_bytes(data.tobytes())
+        stamps[: len(data)].tofile(tmp_path / f"{name} ps1.time")
+    (tmp_path / "eye_state.dtype").write_text(str([(f"f{k}", "float32") for k in range(20)]))
+    return tmp_path
+
+
+def test_a_recording_gives_the_same_predictions_from_its_files_and_through_the_phone(recording):
+    points = np.fromfile(recording / "gaze ps1.raw", "<f4").reshape(-1, 2)
+    states = np.fromfile(recording / "eye_state ps1.raw", "<f4").reshape(-1, 20)
+    stamps = np.fromfile(recording / "gaze ps1.time", "<i8")
+    settings = {"payload": None, "calibrated": False, "eye_events": True}
+    with Phone(**settings) as phone, open_source(phone.url) as source:
+        got = Reader(source)
+        until(lambda: phone.playing("gaze"))
+        times = phone.now() + (stamps - stamps[0]) / 1e9
+        for sent, (t, point, state) in enumerate(zip(times, points, states), 1):
+            phone.send("gaze", struct.pack("!ffB20f", *point, 255, *state), t)
+            if sent % 100 == 0 or sent == len(times):
+                until(lambda sent=sent: len(got.time) == sent)
+    live, stored = (
+        Predictor("default", windows=3, device="cpu").push(gaze.time, gaze.samples)
+        for gaze in (cleaned(Gaze(got.time, got.samples)), read(recording))
+    )
+    assert len(live) >= 20
+    assert [p.label for p in live] == [p.label for p in stored]
+    for ours, theirs in zip(live, stored):
+        assert ours.probabilities == pytest.approx(theirs.probabilities, abs=0.01)
 
 
 @pytest.mark.parametrize("kind", [{"invisible": True}, {"calibrated": False}])

@@ -43,7 +43,7 @@ def payload(layout, *, gaze=(20, 10), left=(21, 10), right=(19, 10), worn=True, 
 
 
 class Phone:
-    """Streams ``self.payload(t)`` at 200 Hz until closed. Tests set its attributes as it runs."""
+    """Streams ``self.payload(t)`` at 200 Hz, unless that is None. Tests may change it live."""
 
     def __init__(self, layout=9, *, port=0, offset=0.0, device_id="phone-1", **settings):
         self.port, self.offset, self.device_id = port, offset, device_id
@@ -239,7 +239,7 @@ class Phone:
         while True:
             await asyncio.sleep(0.01)
             while (t := start + sent / 200 + self.offset) <= self.now():
-                if self.glasses and not self.stalled:
+                if self.glasses and self.payload and not self.stalled:
                     self.send("gaze", self.payload(t), t)
                     if sent % 200 == 0:
                         for _, port in self._players.values():
