@@ -2,28 +2,24 @@
 
 import collections
 import contextlib
-import ctypes
 import json
 import logging
-import os
 import queue
 import subprocess
-import sys
 import threading
 import time
 
 from .guard import guarded
+from .launching import launch
 
 logger = logging.getLogger(__name__)
 
-ENVIRONMENT_FILE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "environment.json")
 REINSTALL = "Run `streamgaze plugin install` again, then restart Capture."
 RETRY_SECONDS = (1, 2, 5, 10, 30)
 HEALTHY_SECONDS = 60  # a worker that lasted this long starts the retry delays afresh
 START_SECONDS = 180  # the first start compiles kernels
 HUNG_SECONDS = 15
 STOP_SECONDS = 5
-CREATE_NO_WINDOW = 0x08000000
 
 
 class Supervisor:
@@ -77,11 +73,11 @@ class Supervisor:
 
     def _run(self):
         """Run a worker to its end. Returns why it ended, or None when it was asked to."""
+        self._orders = queue.Queue()  # the arguments hold all that was asked until now
         try:
-            process = _launch(self._command(), self._folder)
-        except (OSError, ValueError, KeyError) as error:
+            process = launch(self._command(), self._folder)
+        except (OSError, ValueError, KeyError, subprocess.SubprocessError) as error:
             return "Cannot start streamgaze ({}). {}".format(error, REINSTALL)
-        self._orders = queue.Queue()
         self._deadline = time.monotonic() + START_SECONDS
         last_words = collections.deque(maxlen=1)
         readers = [
@@ -130,43 +126,6 @@ def _read_log(stream, last_words):
             if text:
                 last_words.append(text)
                 logger.debug("streamgaze worker: " + text)
-
-
-def _launch(arguments, folder):
-    with open(ENVIRONMENT_FILE, encoding="utf-8") as file:
-        python = json.load(file)["python"]
-    with _system_libraries():
-        return subprocess.Popen(
-            [python, "-X", "utf8", "-m", "streamgaze", "plugin", "worker", *arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=folder,
-            env=_environment(),
-            creationflags=CREATE_NO_WINDOW if os.name == "nt" else 0,
-        )
-
-
-def _environment():
-    """Capture's environment, less what would make another Python load the bundle's libraries."""
-    dropped = ("PYTHONHOME", "PYTHONPATH", "_MEI", "_PYI")
-    environment = {name: os.environ[name] for name in os.environ if not name.startswith(dropped)}
-    if getattr(sys, "frozen", False):
-        environment["LD_LIBRARY_PATH"] = environment.pop("LD_LIBRARY_PATH_ORIG", "")
-    return environment
-
-
-@contextlib.contextmanager
-def _system_libraries():
-    """On Windows a child inherits the bundle's DLL folder, unless that is unset meanwhile."""
-    if os.name != "nt" or not getattr(sys, "frozen", False):
-        yield
-        return
-    ctypes.windll.kernel32.SetDllDirectoryW(None)
-    try:
-        yield
-    finally:
-        ctypes.windll.kernel32.SetDllDirectoryW(sys._MEIPASS)
 
 
 def _tell(process, order):

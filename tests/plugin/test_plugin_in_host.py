@@ -1,45 +1,17 @@
-import contextlib
 import json
+import os
 import subprocess
 import sys
 
 import psutil
 import pylsl
-import pytest
 from support import capture_host
-from support.capture_host import Host
+from support.capture_host import Host, headset, workers
 from support.live import until
 
 from streamgaze import Smoothing, simulate
-from streamgaze.live.capture.install import install
-from streamgaze.live.replay import serve_pupil
-from streamgaze.sources.address import parse
-from streamgaze.sources.pupil_remote import Remote
 
 STATES = ("streamgaze:external", "streamgaze:internal")
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return install(tmp_path / "plug ïns").parent
-
-
-@pytest.fixture
-def backbone():
-    """The port of a backbone that carries gaze, and its clock."""
-    with (
-        serve_pupil(simulate(120, 60), port=0, speed=4, loop=True) as replay,
-        contextlib.closing(Remote(parse(replay.url)[1])) as remote,
-    ):
-        yield until(remote.backbone).port, lambda: replay.now
-
-
-def workers(parent=None):
-    found = []
-    for child in psutil.Process(parent).children():
-        with contextlib.suppress(psutil.Error):
-            found += [child] * ("worker" in child.cmdline())
-    return found
 
 
 def has_ended(process):
@@ -49,14 +21,15 @@ def has_ended(process):
         return True
 
 
-def test_it_predicts_records_and_outlives_its_worker(folder, backbone):
-    with Host(folder, *backbone, publish_lsl=True, lsl_name="lab", dashboard=True) as host:
+def test_it_predicts_records_and_outlives_its_worker(folder):
+    datums = headset(simulate(600, 30))
+    with Host(folder, datums, speed=4, publish_lsl=True, lsl_name="lab", dashboard=True) as host:
         host.run_until(lambda: host.labels and host.labels[-1] in STATES)
         change = host.annotations[-1]
         predictions = [d for d in host.published if d["topic"] == "streamgaze.prediction"]
         assert {prediction["window"] for prediction in predictions} == {3, 8}
         assert change["timestamp"] in [prediction["time"] for prediction in predictions]
-        assert 0 <= backbone[1]() - change["timestamp"] < 60
+        assert 0 <= host.now - change["timestamp"] < 60
         host.run_until(lambda: any(text.startswith("P(internal)") for text in host.drawn))
         assert host.plugin.state.upper() in host.drawn
         assert any(text.startswith("signal") for text in host.drawn)
@@ -91,9 +64,10 @@ def test_it_predicts_records_and_outlives_its_worker(folder, backbone):
     until(lambda: has_ended(third))
 
 
-def test_the_worker_ends_when_capture_is_killed(folder, backbone):
-    command = [sys.executable, capture_host.__file__, folder, str(backbone[0])]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as capture:
+def test_the_worker_ends_when_capture_is_killed(folder):
+    command = [sys.executable, capture_host.__file__, folder]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as capture:
         try:
             assert capture.stdout.readline() == "running\n"
             (worker,) = workers(capture.pid)
@@ -103,7 +77,7 @@ def test_the_worker_ends_when_capture_is_killed(folder, backbone):
 
 
 def test_a_wrong_model_is_explained_in_the_menu(folder):
-    with Host(folder, 1, model="missing.safetensors") as host:
+    with Host(folder, model="missing.safetensors") as host:
         host.run_until(lambda: "no model file at missing.safetensors" in host.status)
         host.widget("Classify attention").set(False)
         host.run_until(lambda: host.status == "Off." and not workers())
@@ -113,18 +87,18 @@ def test_a_wrong_model_is_explained_in_the_menu(folder):
 def test_an_environment_that_is_gone_is_explained(folder):
     gone = json.dumps({"python": str(folder / "gone")})
     (folder / "streamgaze_capture" / "environment.json").write_text(gone)
-    with Host(folder, 1) as host:
+    with Host(folder) as host:
         host.run_until(lambda: "streamgaze plugin install" in host.status)
 
 
 def test_settings_persist_and_outdated_ones_do_no_harm(folder):
-    with Host(folder, 1, enabled=False, dwell="long", model=None, retired=1) as host:
+    with Host(folder, enabled=False, dwell="long", model=None, retired=1) as host:
         host.widget("Threshold").set(0.7)
         host.widget("Window").set(5.0)
         host.widget("Show on the world view").set(0)
         saved = host.plugin.get_init_dict()
     assert (saved["dwell"], saved["model"]) == (None, "default")
-    with Host(folder, 1, **saved) as host:
+    with Host(folder, **saved) as host:
         host.frame()
         assert (host.widget("Threshold").get(), host.widget("Window").get()) == (0.7, 5)
         assert not host.widget("Show on the world view").get()
@@ -134,7 +108,7 @@ def test_settings_persist_and_outdated_ones_do_no_harm(folder):
 
 def test_no_fault_reaches_capture(folder, caplog):
     (folder / "streamgaze_capture" / "environment.json").unlink()
-    with Host(folder, 1) as host:
+    with Host(folder) as host:
         host.font.set_size.side_effect = RuntimeError("no GL context")
         for _ in range(3):
             host.frame()

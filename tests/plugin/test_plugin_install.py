@@ -1,16 +1,22 @@
 import ast
 import json
+import os
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from support.capture_host import Host
 
 from streamgaze.cli import cli
+from streamgaze.live.capture import install
 
 MODULES = sorted((Path(__file__).parents[2] / "plugins").rglob("*.py"))
 IN_THE_BUNDLE = {"plugin", "pyglui", "zmq"} | {
     *("collections", "contextlib", "ctypes", "functools", "json", "logging", "os", "queue"),
+    "pwd",
     *("subprocess", "sys", "textwrap", "threading", "time", "traceback"),
 }
 
@@ -59,3 +65,81 @@ def test_a_folder_that_it_did_not_make_is_left_alone(tmp_path, action):
     assert result.exit_code == 1
     assert "left alone" in result.output
     assert theirs.exists()
+
+
+NOBODY = 65534
+posix = pytest.mark.skipif(os.name != "posix", reason="it is about POSIX owners")
+
+
+@pytest.fixture
+def open_folder():
+    """Unlike ``tmp_path``, one that every user can reach."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o777)
+        yield Path(name)
+
+
+@pytest.fixture
+def as_user(open_folder, monkeypatch):
+    """Runs `streamgaze plugin` as somebody whom permissions bind."""
+    copy = shutil.copytree(MODULES[0].parent, open_folder / "source")
+    monkeypatch.setattr(install, "_source", lambda: copy)
+
+    def run(*arguments):
+        own = os.geteuid()
+        os.seteuid(own or NOBODY)
+        try:
+            return plugin(*arguments)
+        finally:
+            os.seteuid(own)
+
+    return run
+
+
+@posix
+def test_a_settings_folder_that_root_owns_gets_the_command_that_frees_it(open_folder, as_user):
+    settings = open_folder / "my pupil_capture_settings"
+    (settings / "plugins").mkdir(0o555, parents=True)
+    result = as_user("install", "--dir", settings)
+    assert result.exit_code == 1
+    assert f"sudo chown -R \"$USER\" '{settings / 'plugins'}'" in result.output
+
+
+@posix
+def test_what_capture_compiled_as_root_hinders_neither_reinstall_nor_removal(open_folder, as_user):
+    target = open_folder / "plugins" / "streamgaze_capture"
+    assert as_user("install", "--dir", target.parent).exit_code == 0
+    shutil.rmtree(target / "__pycache__", ignore_errors=True)
+    (target / "__pycache__").mkdir()
+    (target / "__pycache__" / "menu.cpython-311.pyc").touch()
+    (target / "__pycache__").chmod(0o555)
+    for action, modules in (("install", MODULES), ("uninstall", []), ("install", MODULES)):
+        result = as_user(action, "--dir", target.parent)
+        assert result.exit_code == 0, result.output
+        assert {path.name for path in target.glob("*.py")} == {path.name for path in modules}
+
+
+def test_a_half_deleted_plugin_is_installed_again(folder):
+    (folder / "streamgaze_capture" / "environment.json").unlink()
+    result = plugin("install", "--dir", folder)
+    assert result.exit_code == 0, result.output
+    assert (folder / "streamgaze_capture" / "environment.json").is_file()
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid(), reason="only root can become another user")
+@pytest.mark.parametrize("installed_with_sudo", [False, True])
+def test_the_worker_is_not_root_when_capture_is(open_folder, monkeypatch, installed_with_sudo):
+    plugin("install", "--dir", open_folder)
+    python = open_folder / "python"
+    python.write_text('#!/bin/sh\necho "user $(id -u) in $(id -G) at $HOME." >&2; exit 1\n')
+    python.chmod(0o755)
+    environment = open_folder / "streamgaze_capture" / "environment.json"
+    environment.write_text(json.dumps({"python": str(python)}))
+    if installed_with_sudo:
+        monkeypatch.setenv("SUDO_UID", str(NOBODY))
+    else:
+        os.chown(environment, NOBODY, NOBODY)
+    with Host(open_folder) as host:
+        host.run_until(lambda: host.status.startswith("user"))
+        assert host.status.startswith(f"user {NOBODY} in {NOBODY} at ")
+        assert f"at {Path.home()}." not in host.status
