@@ -92,6 +92,14 @@ class Decoder:
         self._recent = np.full((2, HORIZON_FRAMES), -np.inf)
         self._unpaired: Rows = np.empty(0), np.empty((0, len(FRAME) - 1))
 
+    @property
+    def read_as(self) -> dict[str, str]:
+        """How the gaze is read, in words."""
+        return {
+            "unit": "each eye's gaze normal, or without one its place in the scene camera's image",
+            "lost": f"confidence under {MIN_CONFIDENCE}",
+        }
+
     def push(self, datums: Iterable[Any]) -> Rows:
         """Take gaze datums, packed or not. Malformed ones are counted and skipped."""
         frames: list[tuple[float, ...]] = []
@@ -185,6 +193,7 @@ class Relay:
         self._previous = np.zeros((1, 2, len(_RELAY_EYE)))
         self.ordering = self._decoder.ordering
         self.flush, self.warnings = self._decoder.flush, self._decoder.warnings
+        self.read_as = self._decoder.read_as
 
     @property
     def tracker(self) -> Tracker:

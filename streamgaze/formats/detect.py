@@ -8,7 +8,7 @@ from streamgaze.devices import Layout
 from streamgaze.devices.channels import listing
 from streamgaze.devices.cleaning import cleaned
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats import eyelink, neon, pupil, smi, table, tobii, xdf
+from streamgaze.formats import eyelink, neon, pupil, pupil_export, smi, table, tobii, xdf
 from streamgaze.formats.assembly import checked
 from streamgaze.formats.cells import is_number
 from streamgaze.formats.sheet import NOT_UTF8, Sheet, head
@@ -26,7 +26,7 @@ _OTHER_KINDS = {
     rb"SR_RESEARCH": "is an EyeLink .edf. Convert it to .asc with SR Research's edf2asc.",
     rb"\xff\xfe|\xfe\xff": NOT_UTF8,
 }
-_TABLE_READERS = (pupil, neon, smi, tobii, table)
+_TABLE_READERS = (pupil_export, neon, smi, tobii, table)
 _NEON_FILES = (".raw", ".time", ".dtype")
 
 
@@ -102,7 +102,7 @@ def _read_file(path: Path, layout: Layout) -> Gaze:
     if suffix in _NEON_FILES and neon.is_native(path.parent):
         return neon.read_native(path.parent)
     if pupil.is_pldata(start) or (suffix == ".pldata" and not start):
-        return pupil.read_native(path)
+        return pupil.read_native(path, layout)
     if path.name in ("info.json", "info.player.json", "info.csv", "export_info.csv"):
         return _read_folder(path.parent, layout)
     if not start:
@@ -162,6 +162,8 @@ def _why_not_gaze(sheets: list[Sheet]) -> str:
 def _read_folder(folder: Path, layout: Layout) -> Gaze:
     if neon.is_native(folder):
         return neon.read_native(folder)
+    if surface := pupil.find_surface(folder, layout.stream):
+        return _read_file(surface, layout)
     gaze = folder / "gaze.pldata"
     if gaze.is_file() and gaze.stat().st_size:
         return _read_file(gaze, layout)
@@ -181,7 +183,9 @@ def _read_folder(folder: Path, layout: Layout) -> Gaze:
                 return _read_file(found[0], layout)
             except StreamgazeError as error:
                 raise StreamgazeError(f"{found[0].relative_to(folder)}: {error}") from None
-    raise StreamgazeError(pupil.UNCALIBRATED if core else f"holds no gaze recording. {FORMATS}")
+    raise StreamgazeError(
+        pupil_export.UNCALIBRATED if core else f"holds no gaze recording. {FORMATS}"
+    )
 
 
 def _may_hold_gaze(path: Path, pattern: str) -> bool:

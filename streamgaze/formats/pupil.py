@@ -1,31 +1,23 @@
-"""Pupil Core: the folder that Capture records, and the tables that Player exports."""
+"""Pupil Core: the folder that Capture records."""
 
-import io
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgpack
-import numpy as np
 
 from streamgaze.devices import Layout, pupil_core
-from streamgaze.devices.ordering import Rows
-from streamgaze.devices.pupil_core import MALFORMED, Decoder, Relay
+from streamgaze.devices.channels import listing
+from streamgaze.devices.pupil_core import MALFORMED, Decoder
+from streamgaze.devices.pupil_surface import SurfaceDecoder
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats.assembly import Collector, nearest, stack
-from streamgaze.formats.cells import read_csv
-from streamgaze.formats.sheet import Cells, Columns, Sheet
-from streamgaze.gaze import Floats, Gaze, Marker
+from streamgaze.formats.pupil_export import UNCALIBRATED, collect, surface_files
+from streamgaze.gaze import Gaze
 
-UNCALIBRATED = (
-    "holds no gaze, as when Pupil Capture records without a calibration. Calibrate before "
-    "recording, or calibrate afterwards in Pupil Player and export gaze_positions.csv."
-)
-_TIME = ("gaze_timestamp", "pupil_timestamp", "timestamp", "world_timestamp")
-_NORMALS = [f"gaze_normal{eye}_{axis}" for eye in (0, 1) for axis in "xyz"]
-_NORM_POS = ("norm_pos_x", "norm_pos_y")
+_SURFACES = "surfaces.pldata"
+_Item = TypeVar("_Item")
 
 
 def is_pldata(start: bytes) -> bool:
@@ -33,31 +25,95 @@ def is_pldata(start: bytes) -> bool:
     return len(start) > 2 and start[0] == 0x92 and (0xA0 <= start[1] <= 0xBF or start[1] == 0xD9)
 
 
-def read_native(path: Path) -> Gaze:
-    """A ``gaze.pldata``, by whatever name, with the annotations beside it."""
+def find_surface(folder: Path, name: str | None) -> Path | None:
+    """The file with a surface's gaze, if ``name`` asks for one or the folder has no other."""
+    exported = surface_files(folder)
+    own = any(folder.glob("*.pldata")) or (folder / "gaze_positions.csv").is_file()
+    if not (exported or own) or (own and not name):
+        return None
+    recorded = _surface_names(folder / _SURFACES, name)
+    if name in recorded:
+        return folder / _SURFACES
+    found = [path for known, path in exported if name is None or known == name.replace("/", "")]
+    if len(found) == 1:
+        return found[0]
+    if name and found:
+        paths = [path.relative_to(folder).as_posix() for path in found]
+        raise StreamgazeError(f"has several exports of {name!r}. Give one of {listing(paths)}.")
+    raise _which_surface(name, recorded + [known for known, _ in exported])
+
+
+def read_native(path: Path, layout: Layout) -> Gaze:
+    """A ``gaze.pldata`` or ``surfaces.pldata``, by whatever name, with what lies beside it."""
     warnings: list[str] = []
-    pairs = _pairs(path, warnings)
-    first = list(itertools.islice(pairs, 1))
-    if first and not first[0][0].startswith("gaze"):
+    topic = next((topic for topic, _ in _pairs(path, [])), "gaze")
+    if not topic.startswith(("gaze", "surfaces")):
         raise StreamgazeError(
-            f"holds Capture's {first[0][0][:40]!r} data, not gaze. Give the recording's folder."
+            f"holds Capture's {topic[:40]!r} data, not gaze. Give the recording's folder."
         )
-    if not first and not warnings:
+    if topic.startswith("surfaces"):
+        gaze = _read_surface(path, layout.stream, layout, warnings)
+    elif layout.stream:
+        gaze = _read_surface(path.with_name(_SURFACES), layout.stream, layout, warnings)
+    else:
+        gaze = _decode((payload for _, payload in _pairs(path, warnings)), Decoder())
+    if not len(gaze.time) and not warnings + gaze.warnings:
         raise StreamgazeError(UNCALIBRATED)
-    markers = []
-    annotations = path.with_name("annotation.pldata")
-    for _, payload in _pairs(annotations, warnings) if annotations.is_file() else ():
-        with suppress(*MALFORMED):
-            markers.append(pupil_core.annotation(pupil_core.unpack(payload)))
-    decoder = Decoder()
-    payloads = (payload for _, payload in itertools.chain(first, pairs))
-    batches = iter(lambda: list(itertools.islice(payloads, 10_000)), [])
-    gaze = _collect(map(decoder.push, batches), decoder, markers)
+    gaze.markers = list(_each(path.with_name("annotation.pldata"), pupil_core.annotation, warnings))
     gaze.warnings += warnings
     return gaze
 
 
+def _read_surface(path: Path, name: str | None, layout: Layout, warnings: list[str]) -> Gaze:
+    names = _surface_names(path, name)
+    if name not in names and (name or len(names) != 1):
+        raise _which_surface(name, names)
+    decoder = SurfaceDecoder(name or names[0], layout)
+    return _decode(itertools.chain.from_iterable(_each(path, decoder.gaze_in, warnings)), decoder)
+
+
+def _surface_names(path: Path, sought: str | None) -> list[str]:
+    """The surfaces in a file, as far as the one that is ``sought``."""
+    names: dict[str, None] = {}
+    for topic, _ in _pairs(path, []):
+        names[topic.removeprefix("surfaces.")] = None
+        if sought in names:
+            break
+    return list(names)
+
+
+def _which_surface(name: str | None, known: list[str]) -> StreamgazeError:
+    if not known:
+        return StreamgazeError(
+            f"has no surface {name!r}, and no other. Define it with Pupil Player's Surface Tracker "
+            "and export it, or leave out --stream for gaze relative to the head."
+        )
+    problem = f"has no surface {name!r}" if name else "holds several surfaces"
+    names = ", ".join(map(repr, dict.fromkeys(known)))
+    return StreamgazeError(f"{problem}. Choose with --stream from {names}.")
+
+
+def _decode(datums: Iterator[Any], decoder: Decoder | SurfaceDecoder) -> Gaze:
+    batches = iter(lambda: list(itertools.islice(datums, 10_000)), [])
+    return collect(map(decoder.push, batches), decoder)
+
+
+def _each(path: Path, make: Callable[[Any], _Item], warnings: list[str]) -> Iterator[_Item]:
+    """What ``make`` gives for each datum of a file. Those that it cannot read are counted."""
+    skipped = 0
+    for _, payload in _pairs(path, warnings):
+        try:
+            yield make(pupil_core.unpack(payload))
+        except MALFORMED:
+            skipped += 1
+    if skipped:
+        warnings.append(f"Malformed data skipped in {path.name}: {skipped}.")
+
+
 def _pairs(path: Path, warnings: list[str]) -> Iterator[tuple[str, bytes]]:
+    """Each datum's topic and bytes. A file that is not there has none."""
+    if not path.is_file():
+        return
     with path.open("rb") as file:
         unpacker = msgpack.Unpacker(file, use_list=False, max_buffer_size=2**24)
         intact = 0
@@ -67,106 +123,3 @@ def _pairs(path: Path, warnings: list[str]) -> Iterator[tuple[str, bytes]]:
                 intact = unpacker.tell()
     if intact < (size := path.stat().st_size):
         warnings.append(f"{path.name} is cut off or damaged: read {intact:,} of {size:,} bytes.")
-
-
-def _collect(blocks: Iterable[Rows], decoder: Decoder | Relay, markers: list[Marker]) -> Gaze:
-    collector = Collector()
-    for rows in blocks:
-        collector.add(*rows)
-    collector.add(*decoder.flush())
-    return collector.gaze(markers=markers, tracker=decoder.tracker, warnings=decoder.warnings())
-
-
-def recognises(sheet: Sheet, layout: Layout) -> bool:
-    timed = any(sheet.has(name) for name in _TIME)
-    return timed and sheet.has("confidence", *_NORM_POS)
-
-
-def read(sheet: Sheet, layout: Layout) -> Gaze:
-    """A ``gaze_positions.csv``, or a table of the LSL relay's channels."""
-    if sheet.has("pupil_timestamp") or sheet.has("diameter", "method"):
-        raise StreamgazeError("holds pupil positions, not gaze. Give gaze_positions.csv instead.")
-    markers = _annotations(sheet.path.with_name("annotations.csv"))
-    if not sheet.has("base_data"):
-        found = sheet.locate({"time": _TIME} | {label: label for label in Relay.CHANNELS})
-        relay, blocks = Relay(list(Relay.CHANNELS)), sheet.blocks(Columns(found, {}))
-        rows = (relay.push(b["time"], stack(b, Relay.CHANNELS)) for b in blocks)
-        return _collect(rows, relay, markers)
-    pupils = _Pupils(sheet.path.with_name("pupil_positions.csv"))
-    found = sheet.locate({"time": _TIME} | {n: n for n in ("confidence", *_NORM_POS, *_NORMALS)})
-    blocks = sheet.blocks(Columns(found, sheet.locate({"base_data": "base_data"}), unique=True))
-    decoder = Decoder()
-    gaze = _collect((decoder.push_frames(_frames(b, pupils)) for b in blocks), decoder, markers)
-    if not len(gaze.time):
-        raise StreamgazeError(UNCALIBRATED)
-    return gaze
-
-
-class _Pupils:
-    """Pupil sizes from ``pupil_positions.csv``, which has a 2D and a 3D row for each frame."""
-
-    def __init__(self, path: Path) -> None:
-        names = {"time": _TIME, "eye": ("eye_id", "id"), "px": "diameter", "mm": "diameter_3d"}
-        sheet = Sheet.find(path, "diameter")
-        rows = stack(sheet.read(sheet.locate(names)), names) if sheet else np.empty((0, 4))
-        time, eyes, pixels, millimetres = rows.T
-        flat = np.isnan(millimetres)
-        self._pixels = [(time[at], pixels[at]) for at in (flat & (eyes == e) for e in (0, 1))]
-        self._mm = [(time[at], millimetres[at]) for at in (~flat & (eyes == e) for e in (0, 1))]
-
-    def sizes(self, time: Floats, eye: int, flat: Any) -> tuple[Floats, Floats]:
-        """Pixels and millimetres, as the datum holds them that gaze was mapped from."""
-        pixels = nearest(time, *self._pixels[eye], 1e-6)
-        millimetres = nearest(time, *self._mm[eye], 1e-6)
-        return pixels, np.where(flat & ~np.isnan(pixels), np.nan, millimetres)
-
-
-def _frames(block: Cells, pupils: _Pupils) -> Floats:
-    time = _base_times(block["base_data"])
-    normals = stack(block, _NORMALS).reshape(-1, 2, 3)
-    unknown = np.isnan(time).all(axis=1)
-    if unknown.any():
-        seen = ~np.isnan(normals[unknown, :, 2])
-        seen[~seen.any(axis=1)] = True
-        time[unknown] = np.where(seen, block["time"][unknown, None], np.nan)
-    present = ~np.isnan(time)
-    sizes = [pupils.sizes(time[:, eye], eye, np.isnan(normals[:, eye, 2])) for eye in (0, 1)]
-    pixels, millimetres = np.transpose(sizes, (1, 2, 0))
-    return pupil_core.tabulate(
-        time=time,
-        confidence=block["confidence"][:, None],
-        normals=normals,
-        norm_pos=stack(block, _NORM_POS),
-        pixels=pixels,
-        millimetres=millimetres,
-        binocular=present.all(axis=1, keepdims=True),
-    )[present]
-
-
-def _base_times(cells: Any) -> Floats:
-    """(n, 2) times of eye 0 and eye 1, from cells such as ``-12.5-0 -12.499-1``."""
-    time = np.full((len(cells), 2), np.nan)
-    text = " \n".join([*cells, ""]).replace(",", ".").replace("-0 ", " 0 ").replace("-1 ", " 1 ")
-    try:
-        parts = read_csv(
-            io.StringIO("t0 eye0 t1 eye1\n" + text), sep=r"\s+", dtype=float, skip_blank_lines=False
-        ).to_numpy()
-        for stamps, eyes in (parts[:, :2].T, parts[:, 2:].T):
-            for eye in (0, 1):
-                np.copyto(time[:, eye], stamps, where=eyes == eye)
-    except ValueError:
-        raise StreamgazeError(
-            "its base_data column is damaged. Export the recording again from Pupil Player."
-        ) from None
-    return time
-
-
-def _annotations(path: Path) -> list[Marker]:
-    sheet = Sheet.find(path, "timestamp", "label")
-    if sheet is None:
-        return []
-    rows = sheet.read(sheet.locate({"time": "timestamp"}), sheet.locate({"label": "label"}))
-    return [
-        pupil_core.annotation({"timestamp": time, "label": label})
-        for time, label in zip(rows["time"], rows["label"])
-    ]

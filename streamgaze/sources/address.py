@@ -57,6 +57,7 @@ def parse(url: str) -> tuple[str, Endpoint | Selector]:
 
 
 def _endpoint(scheme: str, url: str) -> Endpoint:
+    surface_in(url)  # refuses any other query
     host, port = _DEFAULTS[scheme]
     try:
         parts = urlsplit(url)
@@ -69,6 +70,18 @@ def _endpoint(scheme: str, url: str) -> Endpoint:
         f"{url} is not a valid address. Use {scheme}://HOST or {scheme}://HOST:PORT, with a host "
         "name or an IPv4 address, and a port from 1 to 65535."
     )
+
+
+def surface_in(url: str) -> str | None:
+    """The name in ``pupil://HOST?surface=NAME``, or None for an address that names none."""
+    query = url.partition("?")[2]
+    key, _, name = query.partition("=")
+    if query and not (url.lower().startswith("pupil:") and key == "surface" and name):
+        raise StreamgazeError(
+            f"{url}: cannot select by {query!r}. Use pupil://HOST?surface=NAME for one of Pupil "
+            "Capture's surfaces. A Neon's gaze on a screen comes as an LSL stream."
+        )
+    return unquote(name) or None
 
 
 def select(text: str) -> Selector:

@@ -1,4 +1,4 @@
-"""Gaze and annotations from Pupil Capture's network API."""
+"""Gaze, or gaze on one surface, and annotations from Pupil Capture's network API."""
 
 import contextlib
 import math
@@ -10,7 +10,9 @@ import zmq
 from pylsl import local_clock
 
 from streamgaze.devices import Layout, pupil_core
-from streamgaze.sources.address import Endpoint
+from streamgaze.devices.channels import listing
+from streamgaze.devices.pupil_surface import SurfaceDecoder
+from streamgaze.sources.address import Endpoint, surface_in
 from streamgaze.sources.base import SILENCE, TICK, Source, Unavailable
 from streamgaze.sources.pupil_remote import AnnotationSender, Remote, connect
 
@@ -28,7 +30,9 @@ class PupilSource(Source):
         self._address = address
         self._remote = Remote(address)
         self._annotator: AnnotationSender | None = None
-        self._decoder = pupil_core.Decoder()
+        name = surface_in(url)
+        self._surface = SurfaceDecoder(name, layout) if name else None
+        self._decoder = self._surface or pupil_core.Decoder()
         self.tracker = self._decoder.tracker
         self._backbone: Endpoint | None = None
         self._outages = 0
@@ -50,10 +54,9 @@ class PupilSource(Source):
             if self._backbone is None:
                 raise Unavailable(self._no_reply())
             self._measure_clock()
-            self._connect(
-                f"Pupil Capture {self._remote.ask(b'v') or ''} at {self._address}",
-                "Calibrate in Capture (press C), and check that the eye cameras run.",
-            )
+            capture = f"Pupil Capture {self._remote.ask(b'v') or ''} at {self._address}"
+            surface = f"The surface {self._surface.name!r} of " if self._surface else ""
+            self._connect(surface + capture, self._advice())
             self._spawn(self._keep_asking)
         sockets = [self._subscribe()]
         try:
@@ -64,7 +67,9 @@ class PupilSource(Source):
 
     def _subscribe(self) -> zmq.Socket:
         assert self._backbone
-        return connect(zmq.SUB, self._backbone, b"annotation", b"gaze")
+        return connect(
+            zmq.SUB, self._backbone, b"annotation", b"surfaces" if self._surface else b"gaze"
+        )
 
     def _read(self, sockets: list[zmq.Socket]) -> None:
         """A subscription does not say when it is dead. So in silence a second one is opened beside
@@ -86,20 +91,43 @@ class PupilSource(Source):
                 sockets.append(self._subscribe())
         self._decode(self._receive(sockets[0]))
 
-    def _receive(self, socket: zmq.Socket) -> list[bytes]:
+    def _receive(self, socket: zmq.Socket) -> list[Any]:
         """The gaze datums that are waiting. Annotations are emitted on the way."""
-        payloads = []
+        payloads: list[Any] = []
         with contextlib.suppress(zmq.Again):
             for _ in range(_BATCH):
                 topic, *rest = socket.recv_multipart(zmq.NOBLOCK)
                 payload = rest[0] if rest else b""
                 if topic.startswith(b"gaze"):
                     payloads.append(payload)
+                elif topic.startswith(b"surfaces"):
+                    payloads += self._take_surface(payload)
                 else:
                     self._take_annotation(payload)
         return payloads
 
-    def _decode(self, payloads: list[bytes]) -> None:
+    def _take_surface(self, payload: bytes) -> list[Any]:
+        assert self._surface
+        others = len(self._surface.others)
+        try:
+            datums = self._surface.gaze_in(pupil_core.unpack(payload))
+        except pupil_core.MALFORMED:
+            self._reject("a malformed surface message")
+            return []
+        if len(self._surface.others) > others:
+            self._connect(self.description, self._advice())
+        return datums
+
+    def _advice(self) -> str:
+        """What to do when Capture answers and sends no gaze."""
+        calibrate = "Calibrate in Capture (press C), and check that the eye cameras run."
+        if self._surface is None:
+            return calibrate
+        others = list(self._surface.others)
+        seen = f" (it sees {listing(others)})" if others else ""
+        return f"Check that Capture's Surface Tracker runs and sees that surface{seen}. {calibrate}"
+
+    def _decode(self, payloads: list[Any]) -> None:
         self._check_suspend()
         arrived, before = time.perf_counter(), self._decoder.malformed
         rows = self._decoder.push(payloads) if payloads else None

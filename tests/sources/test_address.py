@@ -12,6 +12,8 @@ from streamgaze.sources.address import Endpoint, Selector, parse
     [
         ("pupil://", Endpoint("127.0.0.1", 50020)),
         ("PUPIL://lab-pc:50021/", Endpoint("lab-pc", 50021)),
+        ("pupil://lab-pc?surface=left screen", Endpoint("lab-pc", 50020)),
+        ("pupil://?surface=a:b/c", Endpoint("127.0.0.1", 50020)),
         ("neon://", Endpoint("neon.local", 8080)),
         ("neon://phone", Endpoint("phone", 8080)),
         ("lsl://", Selector()),
@@ -32,6 +34,9 @@ def test_addresses(url, address):
         ("pupil://host:70000", "port from 1"),
         ("pupil://host:0", "port from 1"),
         ("neon://my phone", "host name"),
+        ("pupil://host?surfce=screen", "surface=NAME"),
+        ("pupil://host?surface=", "surface=NAME"),
+        ("neon://phone?surface=screen", "LSL stream"),
         ("lsl://gaze?colour=red", "host="),
     ],
 )

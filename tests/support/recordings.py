@@ -80,6 +80,39 @@ def capture(frames, key=str):
     return datums
 
 
+SCREEN = {"screen": "52x30cm", "distance": "65cm"}
+
+
+def on_surface(datums, time, name="screen"):
+    """The Surface Tracker's message for one scene frame, for a wearer who faces ``SCREEN``."""
+    mapped = []
+    for datum in datums:
+        x, y, z = np.mean([base["normal"] for base in datum["base_data"]], axis=0).tolist()
+        position = [0.5 + 65 * x / z / 52, 0.5 - 65 * y / z / 30]
+        mapped.append(
+            {
+                "topic": f"{datum['topic']}_on_surface",
+                "norm_pos": position,
+                "confidence": datum["confidence"],
+                "on_surf": all(0 <= part <= 1 for part in position),
+                "base_data": (datum["topic"], datum["timestamp"]),
+                "timestamp": datum["timestamp"],
+            }
+        )
+    about = {"topic": f"surfaces.{name}", "name": name, "timestamp": float(time)}
+    return about | {"gaze_on_surfaces": mapped, "fixations_on_surfaces": []}
+
+
+def surface_export(message):
+    """The text of Player's gaze_positions_on_surface_NAME.csv."""
+    rows = [
+        (0, 0, d["timestamp"], *d["norm_pos"], *d["norm_pos"], d["on_surf"], d["confidence"])
+        for d in sorted(message["gaze_on_surfaces"], key=lambda datum: datum["timestamp"])
+    ]
+    header = "world_timestamp,world_index,gaze_timestamp,x_norm,y_norm,x_scaled,y_scaled,on_surf"
+    return "\n".join([f"{header},confidence", *(",".join(map(str, row)) for row in rows), ""])
+
+
 def pldata(datums):
     return b"".join(msgpack.packb([datum["topic"], msgpack.packb(datum)]) for datum in datums)
 
