@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from streamgaze.devices import neon
+from streamgaze.devices.catalogue import EXPORTS
 from streamgaze.devices.channels import first_of_each, has_gaze, plain, role, split_unit, unit_named
 from streamgaze.devices.scheme import Scheme
 from streamgaze.gaze import Tracker
@@ -35,8 +36,9 @@ def recognise(name: str, channels: Sequence[Channel], about: Mapping[str, str]) 
         return Scheme(roles, _described_tracker(about), codes=False, settled=True)
     if re.search("neon|invisible|pupillabs", words) and "x" in roles:
         return _pupil_labs(roles, channels, invisible="invisible" in words and "neon" not in words)
-    if labels.keys() & {"fpogx", "bpogx", "lpogx", "rpogx"}:
-        return _gazepoint(labels)
+    for export in EXPORTS:
+        if scheme := export.scheme([channel.label for channel in channels]):
+            return scheme
     if "eyelinktimestamp" in labels or "pixelsperdegreex" in labels:
         return _eyelink(roles, labels)
     if "gazeporx" in labels:
@@ -72,26 +74,6 @@ def _pupil_labs(roles: dict[str, int], channels: Sequence[Channel], *, invisible
     if invisible:
         return Scheme(roles, neon.INVISIBLE, "px", neon.INVISIBLE_CAMERA)
     return Scheme(roles, replace(neon.NEON, combined=False), "px", neon.NEON_CAMERA)
-
-
-def _gazepoint(labels: Mapping[str, int]) -> Scheme:
-    """Each eye's point if sent, else the better eye's, else the fixation filter's."""
-    point = "bpog" if "bpogx" in labels else "fpog"
-    in_mm = bool(labels.keys() & {"lpmm", "rpmm"})
-    names: dict[str, str] = {}
-    for eye, prefix in (("left_", "lpog"), ("right_", "rpog"), ("", point)):
-        if eye or not labels.keys() & {"lpogx", "rpogx"}:
-            names |= {eye + "x": prefix + "x", eye + "y": prefix + "y", eye + "valid": prefix + "v"}
-    for eye in ("left_", "right_"):
-        size, valid = ("pmm", "pmmv") if in_mm else ("pd", "pv")
-        names |= {eye + "pupil": eye[0] + size, eye + "pupil_valid": eye[0] + valid}
-    roles = {part: labels[label] for part, label in names.items() if label in labels}
-    return Scheme(
-        roles,
-        Tracker("Gazepoint", head_mounted=False, pupil_mm=in_mm),
-        "fraction",
-        origin="top-left",
-    )
 
 
 def _eyelink(roles: dict[str, int], labels: Mapping[str, int]) -> Scheme:

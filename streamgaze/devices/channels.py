@@ -1,9 +1,10 @@
 """Which columns or channels hold gaze, by their names or by the user's mapping."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
+from streamgaze.devices.layout import UNITS
 from streamgaze.errors import StreamgazeError
 
 EYES = ("left_", "right_", "")
@@ -11,7 +12,7 @@ EYES = ("left_", "right_", "")
 FLAGS = ("valid", "confidence", "lost", "blink")
 """The roles, without the eye, of columns that say whether gaze is there."""
 
-_POSITION = "(gaze|eye|screen|pog)?(point(ofregard|ondisplayarea)?|pos|position|por)?"
+_POSITION = "(eye)?(gaze|screen|pog)?(point(ofregard|ondisplayarea)?|pos|position|por)?"
 _DIRECTION = "(eye)?(gaze)?(ray)?(direction|dir|vector|forward)"
 _OF_GAZE = "(is)?(eye)?(gaze)?(ray|point|data|sample|tracking)?(is)?"
 _PARTS = {
@@ -44,6 +45,8 @@ _UNITS = {
     "us": "us|[µμ]s|microseconds?",
     "ns": "ns|nanoseconds?",
 }
+_PLAIN_UNITS = ("deg", "rad", "px", "mm", "cm")
+"""Those that mean nothing else in the middle of a name."""
 _PART = re.compile("|".join(f"(?P<{part}>{pattern})" for part, pattern in _PARTS.items()))
 _UNIT = re.compile("|".join(f"(?P<{unit}>{pattern})" for unit, pattern in _UNITS.items()))
 
@@ -65,6 +68,24 @@ def split_unit(name: str) -> tuple[str, str | None]:
     found = re.fullmatch(r"(.+?)[\s_(\[]+([^\s_(\[\])]+)[\])]?\s*", name)
     unit = unit_named(found[2]) if found else None
     return (found[1], unit) if found and unit else (name, None)
+
+
+def unit_in(name: str, units: Collection[str]) -> str | None:
+    """Which of ``units`` a name states as a word, as ``left_yaw_rads_cpf`` and ``TimeMs`` do."""
+    words = [split_unit(name)[1], *map(unit_named, re.findall("[A-Z]?[a-zµμ]+|[A-Z]+", name)[1:])]
+    return next((unit for unit in words if unit in units), None)
+
+
+def position_unit(names: Mapping[str, str]) -> str | None:
+    """The unit that the columns of x and y state, given the name of each role."""
+    positions = [names[eye + axis] for eye in EYES for axis in "xy" if eye + axis in names]
+    stated = {split_unit(name)[1] or unit_in(name, _PLAIN_UNITS) for name in positions}
+    stated &= {*UNITS, "normalised"}
+    if len(stated) > 1:
+        raise StreamgazeError(
+            f"{listing(positions)} differ in their units. Choose columns of one with --columns."
+        )
+    return stated.pop() if stated else None
 
 
 def role(name: str, eye: str = "") -> str | None:

@@ -105,7 +105,10 @@ class Screen:
     assumed: bool = False
 
     def degrees(self, x: Floats, y: Floats) -> Angles:
-        """Angles of screen coordinates. From a corner, (0, 0) and (-1, -1) are lost."""
+        """Angles of screen coordinates, each axis by itself, so that a line of text stays level.
+
+        From a corner, (0, 0), (-1, -1) and minus the extent are codes for lost.
+        """
         middle = 0.0 if self.origin == "centre" else 0.5
         right = (x / self.extent[0] - middle) * self.size[0]
         down = (y / self.extent[1] - middle) * self.size[1]
@@ -113,8 +116,12 @@ class Screen:
         lost = ~(np.maximum(np.abs(right), np.abs(down)) < 2.5 * max(self.size))
         if middle:
             lost |= (x == y) & ((x == 0) | (x == -1))
-        right[lost] = np.nan
-        return vector_degrees(right, down if self.origin == "top-left" else -down, self.distance)
+            lost |= (x == -self.extent[0]) & (y == -self.extent[1])
+        right[lost] = down[lost] = np.nan
+        up = -down if self.origin == "top-left" else down
+        return np.degrees(np.arctan(right / self.distance)), np.degrees(
+            np.arctan(up / self.distance)
+        )
 
     def placed(self, tracker: Tracker) -> Tracker:
         """The tracker, with what this screen says about it."""

@@ -42,6 +42,7 @@ class Mapped:
             Degrees(scheme, layout) if by_point and not (own_scale and unit == "px") else None
         )
         self._per_degree: Floats | None = None
+        self._last_x = np.nan
         self._codes = {eye: Codes() for eye in self._eyes if scheme.codes}
         self._flags = {
             eye + part: Flag(part, scheme.valid)
@@ -49,7 +50,7 @@ class Mapped:
             for part in FLAGS
             if eye + part in roles
         }
-        self.flagged: Counter[str] = Counter()
+        self._marked: Counter[str] = Counter()
         """How many rows the flag in each role has marked as lost."""
 
     @property
@@ -70,20 +71,21 @@ class Mapped:
         """
         return self._decode(values, self._positions(values, watch=True))
 
-    def whole(self, blocks: list[Values]) -> Iterator[Floats]:
+    def whole(self, blocks: list[dict[str, Floats]]) -> Iterator[Floats]:
         """Samples for each block of a file, judged by all of them. It empties ``blocks``."""
         for values in blocks:
             self._positions(values, watch=True)
         for codes in self._codes.values():
             codes.rewind()
-        self.flagged.clear()
+        self._marked.clear()
         while blocks:
             values = blocks.pop(0)
             yield self._decode(values, self._positions(values, watch=False))
 
     def warnings(self) -> list[str]:
         screen = self._degrees and self._degrees.screen
-        return [ASSUMED_SCREEN] if screen and screen.assumed else []
+        assumed = ASSUMED_SCREEN if screen and screen.assumed else ""
+        return [warning for warning in (assumed, self._scheme.warning) if warning]
 
     def read_as(self) -> dict[str, str]:
         """The columns, the unit and what counted as lost, in words."""
@@ -91,7 +93,7 @@ class Mapped:
         used = [eye + axis for eye in self._eyes for axis in self._axes]
         used += [e + p for e in EYES for p in ("pupil", "area", "radius") if e + p in names]
         codes = sum((codes.counts for codes in self._codes.values()), Counter[complex]())
-        lost = [f"{names.get(role, role)!r} ({count:,})" for role, count in self.flagged.items()]
+        lost = [f"{names.get(role, role)!r} ({count:,})" for role, count in self._marked.items()]
         lost += [f"the code {c.real:g}, {c.imag:g} ({n:,})" for c, n in codes.most_common(3)]
         scale = "the scene camera's pixels" if self._scheme.camera else "pixels, by its own scale"
         return {
@@ -130,11 +132,15 @@ class Mapped:
         }
         if eye + "aperture" in self._scheme.roles:
             marks[eye + "aperture"] = values[eye + "aperture"] < CLOSED_MM
-        self.flagged.update({role: np.count_nonzero(mark) for role, mark in marks.items()})
+        if eye + "fixating" in self._scheme.roles:  # 0 in saccades too, where the point moves on
+            x = np.append(self._last_x, values[eye + "x"])
+            marks[eye + "fixating"] = (values[eye + "fixating"] < 0.5) & (np.diff(x) == 0)
+            self._last_x = x[-1]
+        self._marked.update({role: np.count_nonzero(mark) for role, mark in marks.items()})
         return np.logical_or.reduce(list(marks.values())) if marks else None
 
     def _decode(self, values: Values, positions: dict[str, tuple[Floats, Floats, Bools]]) -> Floats:
-        samples = np.full((len(positions[self._eyes[0]][0]), 6), np.nan)
+        samples = np.full((6, len(positions[self._eyes[0]][0])), np.nan).T
         with np.errstate(invalid="ignore", over="ignore"):
             for eye in reversed(EYES):
                 self._add_pupil(samples, values, eye)
@@ -143,7 +149,9 @@ class Mapped:
                 samples[:, at], samples[:, at + 1] = self._angles(values, eye, x, y)
                 if lost.any():
                     samples[lost, slice(at, at + 3) if eye else slice(6)] = np.nan
-        return mask_impossible(samples, pupil_mm=self._scheme.tracker.pupil_mm)
+        return np.ascontiguousarray(
+            mask_impossible(samples, pupil_mm=self._scheme.tracker.pupil_mm)
+        )
 
     def _angles(self, values: Values, eye: str, x: Floats, y: Floats) -> Angles:
         if self._degrees:

@@ -32,5 +32,7 @@ class Scheme:
     """Whether ``--unit`` and ``--origin`` have no say, being meant for other files."""
     geometry: Geometry = field(default_factory=Geometry)
     """What the source says of its screen."""
+    warning: str = ""
+    """What is wrong with taking gaze from these columns."""
     names: Mapping[str, str] = field(default_factory=dict)
     """What the source calls each role, for messages."""

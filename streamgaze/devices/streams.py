@@ -153,6 +153,8 @@ def _recognise(stream: Stream, layout: Layout) -> Scheme | None:
         return None
     app = apps.recognise(stream.name, stream.channels, stream.about)
     mapping = {ours: theirs for ours, theirs in layout.mapping.items() if ours in GAZE_COLUMNS}
+    if channels.has_gaze(dict.fromkeys(mapping, 0)):
+        app = replace(app, settled=False, warning="")
     app = replace(app, roles=channels.assign(app.roles, mapping, stream.labels))
     if not channels.has_gaze(app.roles):
         cause = "no channel labels that say gaze" if any(stream.labels) else "no channel labels"

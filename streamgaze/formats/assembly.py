@@ -76,6 +76,11 @@ def checked(gaze: Gaze) -> Gaze:
             f"is past the limit of {MAX_RATE:,.0f} samples a second. Check --time-unit."
         )
     gaze.markers = [marker for marker in gaze.markers if np.isfinite(marker.time)]
+    if garbled := [marker.label for marker in gaze.markers if "\ufffd" in marker.label]:
+        gaze.warnings.append(
+            f"Markers that are not UTF-8 text, and so lost letters: {len(garbled)}, such as "
+            f"{garbled[0][:40]!r}. Save the file as UTF-8."
+        )
     if (gaze.time[1:] > gaze.time[:-1]).all():
         gaze.markers.sort(key=lambda marker: marker.time)
     return gaze

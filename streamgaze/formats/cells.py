@@ -1,7 +1,9 @@
 """The cells of a table as people and trackers write them."""
 
 import csv
+import io
 import re
+from collections.abc import Sequence
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +14,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MISSING = ("", ".", "-", "?", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "missing")
+WINDOWS_NAN = ("1.#INF", "-1.#INF", "-1.#IND", "1.#QNAN", "-1.#IND0", "-nan(ind)")
+_NOT_FINITE = re.compile(r"[-+]?(1[.,]#(inf|ind|qnan|snan|j|io)0*|nan\(\w*\)|∞)")
+_FLAG_WORDS = {
+    **dict.fromkeys(("true", "wahr", "vrai", "yes", "valid", "ok", "good", "blink"), 1.0),
+    **dict.fromkeys(("false", "falsch", "faux", "no", "invalid", "bad"), 0.0),
+    **dict.fromkeys(("fixation", "saccade", "visual intake", "separator"), 0.0),
+}
+"""The last are BeGaze's categories, which serve as a flag for blinks."""
+_TUPLE = re.compile(r"[(\[]\s*(-?[\d.]|nan)[^()\[\]]*[,; ][^()\[\]]+[)\]]", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?\d{1,3}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -38,8 +49,12 @@ def parse_number(cell: str, decimal: str | None = None) -> float:
     Raises ValueError for text, and for 1,234 in a file whose other numbers have a decimal point.
     """
     text = re.sub(r"[\s'’]", "", cell).replace("−", "-")
-    if text.lower() in MISSING:
+    if text.lower() in MISSING or _NOT_FINITE.fullmatch(text.lower()):
         return np.nan
+    if "_" in text:  # which float() would pass over
+        raise ValueError(f"{cell!r} is not a number")
+    if text.startswith("(") != text.endswith(")"):  # the end of a vector that commas have split
+        text = text.strip("()")
     marks = re.findall("[.,]", text)
     if len(marks) > 1 and (grouped := _GROUPED.fullmatch(text)):
         text = text.replace(grouped[1], "")
@@ -55,18 +70,67 @@ def is_number(cell: str) -> bool:
         return False
 
 
-def floats(column: "pd.Series", decimal: str | None) -> tuple[Floats, Any]:
-    """A column's values, and the rows that hold something other than a number."""
+def is_value(cell: str) -> bool:
+    """Whether this is a number, or stands for a missing one."""
+    return is_number(cell) or cell.strip().lower() in MISSING or cell in WINDOWS_NAN
+
+
+def is_tuple(cell: str) -> bool:
+    """Whether this is several numbers in brackets, such as ``(0.5, 0.2)``."""
+    return bool(_TUPLE.fullmatch(cell.strip()))
+
+
+def tuples(column: "pd.Series") -> "pd.DataFrame":
+    """The three parts of cells such as ``(0.5, 0.2)``, as columns."""
+    cells = column.to_numpy(object, na_value="")
+    first = next(filter(is_tuple, cells), ",")
+    text = "\n".join(["x,y,z", *cells, ""]).encode()
+    if re.search(r"\d,\d", first) and re.search(", |;", first):  # decimal commas
+        text = re.sub(rb"(?<=\d),(?=\d)", b".", text)
+    if not re.search("[,;]", first):
+        text = re.sub(rb"(?<=[\w.]) +(?=[-\w.])", b",", text)
+    text = text.translate(bytes.maketrans(b";", b","), b'()[] "')
+    options = {"usecols": range(3), "index_col": False, "skip_blank_lines": False}
+    return read_csv(io.BytesIO(text), low_memory=False, **options)
+
+
+def has_thousands(columns: Sequence[Floats]) -> bool:
+    """Whether whole numbers in the hundreds neighbour what must be thousands read as 1.021."""
+    if not any(((values >= 1) & (values < 10)).any() for values in columns) or not any(
+        (values >= 100).any() for values in columns
+    ):
+        return False
+    sizes = np.abs(np.column_stack(columns).ravel())
+    sizes = sizes[sizes > 0]
+    whole = sizes == sizes.round()
+    hundreds = whole & (sizes >= 100) & (sizes < 1000)
+    broken = sizes[~whole]
+    return bool(
+        ((hundreds[1:] & (sizes[:-1] < 10)) | (hundreds[:-1] & (sizes[1:] < 10))).any()
+        and ((broken > 1) & (np.abs(broken - broken.round(3)) < 1e-9)).all()
+        and len(np.unique(sizes[hundreds])) >= 3
+        and (broken < 10).any()
+        and (len(columns) == 1 or (broken < 100).all())
+        and (len(columns) > 1 or (hundreds[1:] & hundreds[:-1]).any())
+    )
+
+
+def floats(column: "pd.Series", decimal: str | None, *, flag: bool = False) -> tuple[Floats, Any]:
+    """A column's values, and the rows that hold something else. A ``flag`` may be in words."""
     import pandas as pd
 
-    if column.dtype.kind in "fiu":
+    if column.dtype.kind in ("fiub" if flag else "fiu"):
         return column.to_numpy(float), np.empty(0, int)
     codes, distinct = pd.factorize(column)
     values, faulty = np.full(len(distinct) + 1, np.nan), np.zeros(len(distinct) + 1, bool)
     for number, cell in enumerate(map(str, distinct.to_numpy(object))):
         simple = decimal != "," and cell.removeprefix("-").replace(".", "", 1).isdecimal()
+        word = _FLAG_WORDS.get(cell.strip().lower()) if flag else None
         try:
-            values[number] = float(cell) if simple else parse_number(cell, decimal)
+            if word is None:
+                values[number] = float(cell) if simple else parse_number(cell, decimal)
+            else:
+                values[number] = word
         except ValueError:
             faulty[number] = True
     return values[codes], np.flatnonzero(faulty[codes])
@@ -78,3 +142,14 @@ def strings(column: "pd.Series") -> Any:
         return column.to_numpy(object)
     texts = [str(text).strip() for text in column.array.categories.to_numpy(object)]
     return np.array([*texts, ""], object)[column.array.codes]
+
+
+def codes(column: "pd.Series") -> "pd.Categorical":
+    """A column of categories, stripped, with empty text for missing cells."""
+    import pandas as pd
+
+    texts = [str(text).strip() for text in column.array.categories.to_numpy(object)]
+    renumbered, distinct = pd.factorize(np.array([*texts, ""], object))
+    return pd.Categorical.from_codes(
+        renumbered[column.array.codes], pd.Index(distinct, object), validate=False
+    )

@@ -3,30 +3,45 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
 
 from streamgaze.devices import Layout
-from streamgaze.devices.channels import listing
+from streamgaze.devices.channels import has_gaze, listing
 from streamgaze.devices.cleaning import cleaned
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats import eyelink, neon, pupil, pupil_export, smi, table, tobii, xdf
+from streamgaze.formats import (
+    bids,
+    exports,
+    eyelink,
+    glasses3,
+    neon,
+    pupil,
+    pupil_export,
+    smi,
+    table,
+    tobii,
+    xdf,
+)
 from streamgaze.formats.assembly import checked
 from streamgaze.formats.cells import is_number
-from streamgaze.formats.sheet import NOT_UTF8, Sheet, head
+from streamgaze.formats.pieces import GZIP, open_bytes
+from streamgaze.formats.sheet import HEAD_CHARACTERS, HEAD_LINES, NOT_UTF8, Sheet, head
 from streamgaze.formats.xdf_chunks import MAGIC
 from streamgaze.gaze import Gaze
 
 MAX_FILE_BYTES = 50 * 10**9
 FORMATS = (
-    "streamgaze reads plain tables, XDF, Pupil Core, Neon and Invisible recordings and exports, "
-    "EyeLink .asc, SMI samples and Tobii Pro Lab exports."
+    "streamgaze reads plain tables, XDF, BIDS, and what the programs of Pupil Labs, EyeLink, "
+    "Tobii, SMI, Gazepoint, Varjo, Vive, HoloLens and Project Aria write."
 )
 _OTHER_KINDS = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "is a workbook or an archive. Save it as CSV, or unpack it.",
     rb"\x1f\x8b|\xfd7zXZ|BZh\d": "is compressed. Unpack it first.",
-    rb"SR_RESEARCH": "is an EyeLink .edf. Convert it to .asc with SR Research's edf2asc.",
     rb"\xff\xfe|\xfe\xff": NOT_UTF8,
 }
-_TABLE_READERS = (pupil_export, neon, smi, tobii, table)
+_TABLE_READERS = (pupil_export, neon, smi, exports, tobii, table)
+_LABELLED_READERS = (smi, exports, tobii, table)
+"""Those that take a mapping of some columns, such as the label, on top of their own."""
 _NEON_FILES = (".raw", ".time", ".dtype")
 
 
@@ -78,13 +93,17 @@ def is_recording(path: Path) -> bool:
         return True
     with path.open("rb") as file:
         start = file.read(1024)
-    if start.startswith((b"{", b"<")) or start[8:10] == b'{"':  # JSON, a page or a model
+    if (start.startswith((b"{", b"<")) and not glasses3.recognises(head(path))) or start[
+        8:10
+    ] == b'{"':  # JSON, a page or a model
         return False
     lines = head(path)
     sheets = Sheet.candidates(path, lines)
     return (
         start.startswith(MAGIC)
         or eyelink.recognises(lines)
+        or glasses3.recognises(lines)
+        or bids.recognises(path)
         or any(reader.recognises(sheet, Layout()) for sheet in sheets for reader in _TABLE_READERS)
     )
 
@@ -103,7 +122,13 @@ def _read_file(path: Path, layout: Layout) -> Gaze:
         return neon.read_native(path.parent)
     if pupil.is_pldata(start) or (suffix == ".pldata" and not start):
         return pupil.read_native(path, layout)
-    if path.name in ("info.json", "info.player.json", "info.csv", "export_info.csv"):
+    if path.name in (
+        "info.json",
+        "info.player.json",
+        "info.csv",
+        "export_info.csv",
+        "recording.g3",
+    ):
         return _read_folder(path.parent, layout)
     if not start:
         raise StreamgazeError("is empty. Record or copy it again.")
@@ -112,6 +137,15 @@ def _read_file(path: Path, layout: Layout) -> Gaze:
             "is not an XDF file: it does not start with 'XDF:'. If it holds gaze in another "
             "format, give it that format's extension."
         )
+    if start.startswith(b"SR_RESEARCH"):
+        return eyelink.read_edf(path, layout)
+    if bids.recognises(path) and not layout.mapping:
+        return bids.read(path, layout)
+    if start.startswith(GZIP):
+        with open_bytes(path) as file:
+            start = file.read(1024)
+        if start.startswith((MAGIC, b"SR_RESEARCH")):
+            raise StreamgazeError("is compressed. Unpack it first.")
     for signature, advice in _OTHER_KINDS.items():
         if re.match(signature, start):
             raise StreamgazeError(advice)
@@ -124,13 +158,19 @@ def _read_text(path: Path, layout: Layout) -> Gaze:
     lines = head(path)
     if not layout.mapping and eyelink.recognises(lines):
         return eyelink.read(path, layout)
-    # Whoever maps the columns wants them read as given, whatever maker's they look like.
-    readers = (table,) if layout.mapping else _TABLE_READERS
+    if glasses3.recognises(lines):
+        return glasses3.read(path, layout)
+    readers: Sequence[ModuleType] = _LABELLED_READERS if layout.mapping else _TABLE_READERS
+    # Whoever maps the gaze wants it read as given, whatever maker's the columns look like.
+    if has_gaze(dict.fromkeys(layout.mapping, 0)):
+        readers = (table,)
     for sheet in Sheet.candidates(path, lines):
         for reader in readers:
             if reader.recognises(sheet, layout):
                 return reader.read(sheet, layout)
-    raise StreamgazeError(_why_not_gaze(list(Sheet.candidates(path, lines))))
+    cut = len(lines) == HEAD_LINES or sum(map(len, lines)) + len(lines) >= HEAD_CHARACTERS
+    limit = f" The header has to be within the first {HEAD_LINES} lines and 128 kB." * cut
+    raise StreamgazeError(_why_not_gaze(list(Sheet.candidates(path, lines))) + limit)
 
 
 def _why_not_gaze(sheets: list[Sheet]) -> str:
@@ -146,13 +186,18 @@ def _why_not_gaze(sheets: list[Sheet]) -> str:
         return (
             "is a study, a list of recordings. Give one of them, or use it with train or evaluate."
         )
+    if any(name.startswith("eyeposition") for name in header.index):
+        return (
+            "has the eyeballs' positions, but not where they look. Export it with the point of "
+            "regard or the gaze point."
+        )
     if header.has("timestamp", "label", "duration"):
         return "holds Pupil Player's annotations and no gaze. Export gaze_positions.csv beside it."
     if any(name.endswith("timestampns") for name in header.index):
         return "is a part of a Neon or Invisible export that holds no gaze. Give gaze.csv instead."
     if header.has("start_timestamp", "base_data"):
         return "holds Pupil Player's events, not gaze. Give gaze_positions.csv instead."
-    names = [""] * len(header.names) if all(map(is_number, header.names)) else header.names
+    names = [""] * len(header.names) if all(map(is_number, header.names)) else header.fields
     return (
         "found no gaze columns. A plain table has time, x, y or time, left_x, left_y, right_x, "
         f"right_y. Map others with --columns, as in time=T,x=GX,y=GY, from {listing(names)}."
@@ -170,11 +215,21 @@ def _read_folder(folder: Path, layout: Layout) -> Gaze:
     if (folder / "pupil_data").is_file() and not gaze.is_file():
         raise StreamgazeError("is from Capture 1.7 or older. Open it once in Pupil Player first.")
     core = any(folder.glob("*.pldata")) or (folder / "info.player.json").is_file()
-    patterns = ["gaze_positions.csv", "gaze.csv"]
+    patterns = [
+        "gaze_positions.csv",
+        "gaze.csv",
+        "gaze_positions.csv.gz",
+        "gaze.csv.gz",
+        "gazedata.gz",
+        "general_eye_gaze.csv",
+    ]
     if core:
         patterns += ["offline_data/gaze-mappings/*.pldata", "exports/*/gaze_positions.csv"]
     for pattern in [*patterns, *([] if core else ["*/gaze.csv", "*/gaze.pldata", "*"])]:
         found = sorted(path for path in folder.glob(pattern) if _may_hold_gaze(path, pattern))
+        if pattern == "*":
+            converted = {path.with_suffix(".edf") for path in found if path.suffix == ".asc"}
+            found = bids.recordings(folder) or [path for path in found if path not in converted]
         if len(found) > 1:
             names = [path.relative_to(folder).as_posix() for path in found]
             raise StreamgazeError(f"holds several recordings. Give one of {listing(names)}.")
@@ -196,5 +251,6 @@ def _may_hold_gaze(path: Path, pattern: str) -> bool:
         r"\.|(export_)?info|readme|licen|blinks|fixations|saccades|events|3d_eye|pupil_pos|imu|world",
         path.name.lower(),
     )
-    known = path.suffix.lower() in (".xdf", ".asc", ".csv", ".tsv", ".txt")
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    known = suffix in (".xdf", ".asc", ".edf", ".csv", ".tsv", ".txt", ".gazedata")
     return known and path.is_file() and not (sibling and path.suffix.lower() != ".xdf")

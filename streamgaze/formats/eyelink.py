@@ -1,6 +1,10 @@
-"""EyeLink ``.asc`` files, as SR Research's edf2asc writes them."""
+"""EyeLink ``.asc`` files, as SR Research's edf2asc writes them, and ``.edf`` by way of those."""
 
 import re
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +13,7 @@ from streamgaze.devices import Layout
 from streamgaze.devices.geometry import Geometry, find_screen, scaled_degrees
 from streamgaze.devices.mapped import area_diameter
 from streamgaze.errors import StreamgazeError
+from streamgaze.formats import edf_text
 from streamgaze.formats.assembly import Collector, ordered
 from streamgaze.formats.sheet import open_text
 from streamgaze.gaze import Gaze, Marker, Tracker, mask_impossible
@@ -109,6 +114,24 @@ class _Parser:
             )
 
 
+def read_edf(path: Path, layout: Layout) -> Gaze:
+    """An ``.edf``, through the library from SR Research that eyelinkio brings."""
+    convert = "convert it to .asc with SR Research's edf2asc."
+    if find_spec("eyelinkio") is None:
+        raise StreamgazeError(
+            f"is an EyeLink .edf. Run pip install 'streamgaze[edf]', or {convert}"
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        text = Path(folder, "samples.asc")
+        command = [sys.executable, "-m", edf_text.__name__, str(path.absolute()), str(text)]
+        if subprocess.run(command, capture_output=True).returncode:
+            raise StreamgazeError(
+                "is an EyeLink .edf that is damaged, or that SR Research's library cannot open on "
+                f"this computer. Copy it again, or {convert}"
+            )
+        return read(text, layout)
+
+
 def read(path: Path, layout: Layout) -> Gaze:
     parser = _Parser()
     with open_text(path) as file:
@@ -140,5 +163,12 @@ def _to_degrees(gaze: Gaze, parser: _Parser, layout: Layout) -> None:
     resolutions = [pair for pair in parser.resolutions if min(pair) > 1]
     if resolutions and not layout.size_cm:
         x[:], y[:] = scaled_degrees(x, y, np.median(resolutions, axis=0), layout.pixels or pixels)
+        scale = f"at the tracker's {np.median(resolutions):.3g} a degree"
     else:
-        find_screen(layout, "px", Geometry(pixels=pixels)).convert(gaze)
+        screen = find_screen(layout, "px", Geometry(pixels=pixels))
+        screen.convert(gaze)
+        scale = str(screen)
+    gaze.read_as = {
+        "unit": f"pixels, {scale}",
+        "lost": "a dot, 0, 0, or a point far off the screen",
+    }

@@ -1,12 +1,14 @@
 """Small tables of text, such as studies, read whole."""
 
 import csv
+import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamgaze.devices.channels import listing, plain
 from streamgaze.errors import StreamgazeError
+from streamgaze.formats.pieces import open_bytes
 from streamgaze.formats.sheet import NOT_UTF8, Sheet, head
 
 if TYPE_CHECKING:
@@ -24,12 +26,13 @@ def read_table(path: str | Path, expected: Sequence[str]) -> "pd.DataFrame":
     import pandas as pd
 
     path = Path(path)
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise StreamgazeError(f"{path} is over the {MAX_TABLE_BYTES // 10**6} MB limit for a list.")
     try:
-        text = path.read_text("utf-8-sig")
+        with open_bytes(path) as file:
+            text = io.TextIOWrapper(file, "utf-8-sig").read(MAX_TABLE_BYTES + 1)
     except UnicodeDecodeError:
         raise StreamgazeError(f"{path} {NOT_UTF8}") from None
+    if len(text) > MAX_TABLE_BYTES:
+        raise StreamgazeError(f"{path} is over the {MAX_TABLE_BYTES // 10**6} MB limit for a list.")
     sheet = Sheet.find(path, *expected)
     if sheet is None:
         first = next(Sheet.candidates(path, head(path)), None)

@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,10 +11,11 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from streamgaze.devices.channels import plain
+from streamgaze.devices.channels import plain, split_unit
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats.cells import MISSING, floats, read_csv, split, strings
-from streamgaze.formats.pieces import map_pieces
+from streamgaze.formats import cells, dates
+from streamgaze.formats.cells import MISSING, WINDOWS_NAN, split
+from streamgaze.formats.pieces import map_pieces, open_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,11 +26,16 @@ HEAD_LINES = 200
 SEPARATORS = ("\t", ";", ",", "|", " ")
 NOT_UTF8 = "is not UTF-8 text. Save it as 'CSV UTF-8'."
 
+_VECTOR_NAME = re.compile(r"(forward|direction|area|gaze|point)\W*$", re.IGNORECASE)
+_SUMMARY = re.compile(rb'[\s,;|"]*(grand )?(totals?|summe|sum|mean|average)\b', re.IGNORECASE)
+
 Cells = dict[Any, Any]
 
 
-def open_text(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", errors="replace")
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    with open_bytes(path) as file:
+        yield io.TextIOWrapper(file, "utf-8-sig", "replace")
 
 
 def head(path: Path) -> list[str]:
@@ -68,6 +75,49 @@ class Sheet:
     def index(self) -> dict[str, int]:
         """Column numbers by name, without case, spaces or punctuation."""
         return {plain(name): number for number, name in reversed(list(enumerate(self.names)))}
+
+    @cached_property
+    def first_rows(self) -> list[list[str]]:
+        """The cells of a dozen rows from near the top."""
+        lines = self.lines[self.top + 1 :]
+        return [split(line, self.separator) for line in lines[:: len(lines) // 12 + 1]]
+
+    def cells(self, column: int) -> list[str]:
+        """A column's cells in ``first_rows``."""
+        return [row[column] for row in self.first_rows if column < len(row)]
+
+    @cached_property
+    def parts(self) -> list[tuple[int, int]]:
+        """For each number in cells such as (x, y): its column, and its place in the cell."""
+        lines = self.lines[self.top + 1 :]
+        vectors = [n for n, name in enumerate(self.names) if _VECTOR_NAME.search(name)]
+        if any(mark in line for line in lines[:20] for mark in "(["):
+            vectors = list(range(len(self.names)))
+        texts = {column: list(filter(str.strip, self.cells(column))) for column in vectors}
+        return [
+            (column, place)
+            for column, found in texts.items()
+            if any(map(cells.is_tuple, found))
+            or (not found and _VECTOR_NAME.search(self.names[column]))
+            for place in range(3)
+        ]
+
+    @cached_property
+    def fields(self) -> list[str]:
+        """The names, then one for each of ``parts``: ``gaze`` gives ``gaze_x`` and so on."""
+        named = [(*split_unit(self.names[column]), "xyz"[place]) for column, place in self.parts]
+        return self.names + [
+            f"{name}_{axis}" + f" [{unit}]" * bool(unit) for name, unit, axis in named
+        ]
+
+    def place(self, field: int) -> tuple[int, int | None]:
+        """The column of one of ``fields``, and the place in its cell if it is a part."""
+        return (field, None) if field < len(self.names) else self.parts[field - len(self.names)]
+
+    def is_there(self, field: int) -> bool:
+        """Whether one of ``fields`` is a column, or a part of cells that were seen."""
+        column, place = self.place(field)
+        return place is None or any(map(cells.is_tuple, self.cells(column)))
 
     def has(self, *names: str) -> bool:
         return all(plain(name) in self.index for name in names)
@@ -111,6 +161,14 @@ class Columns:
     """Text may stand among the numbers. It counts as missing."""
     unique: bool = False
     """The texts hardly repeat, so sharing them would only cost time."""
+    every_row: bool = False
+    """Keep rows with no number, where only their count gives the time."""
+    coded: bool = False
+    """Give the texts as pandas Categoricals, which are quick to compare."""
+    flags: Collection[Any] = ()
+    """Keys of numbers that may be words, such as True or Invalid."""
+    dates: Collection[Any] = ()
+    """Keys of numbers that are dates or times of day, to be given as seconds."""
 
 
 class _Fault(Exception):
@@ -125,6 +183,15 @@ _LONG_ROW = (
 )
 
 
+def _without_summary(piece: bytes) -> bytes:
+    """Less a last row of totals, as a spreadsheet's user adds it."""
+    tail = piece[-(2**15) :]
+    *_, before, last = b"", b"", *tail.rstrip().splitlines()
+    if _SUMMARY.match(last) and not _SUMMARY.match(before):
+        return piece[: len(piece) - len(tail) + tail.rindex(last)]
+    return piece
+
+
 class _Parser:
     """Parses any piece of a sheet's rows in the manner that its first rows show."""
 
@@ -135,19 +202,31 @@ class _Parser:
         width = max(len(sheet.names), len(split(widest, sheet.separator)))
         self._header = f"{sheet.separator.join(map(str, range(width)))}\n".encode()
         self._spare = [str(column) for column in range(len(sheet.names), width) if columns.strict]
-        numbers, texts = ([*map(str, some.values())] for some in (columns.numbers, columns.texts))
-        rows = [split(line, sheet.separator) for line in lines[:: len(lines) // 12 + 1]]
-        cells = " ".join(row[c] for row in rows for c in columns.numbers.values() if c < len(row))
-        points, commas = (len(re.findall(rf"[{mark}]\d+(?![\d.,])", cells)) for mark in ".,")
+        self._places = {key: sheet.place(field) for key, field in columns.numbers.items()}
+        worded = {
+            str(column)
+            for key, (column, place) in self._places.items()
+            if place is not None or key in columns.dates
+        }
+        plainly = {column for column, _ in self._places.values() if str(column) not in worded}
+        numbers, texts = [*map(str, plainly)], [*map(str, columns.texts.values())]
+        flags = {self._places[key][0] for key in columns.flags}
+        words = [
+            str(column) for column in flags if not all(map(cells.is_value, sheet.cells(column)))
+        ]
+        sample = " ".join(cell for column in plainly for cell in sheet.cells(column))
+        points, commas = (len(re.findall(rf"[{mark}]\d+(?![\d.,])", sample)) for mark in ".,")
         self._decimal = "," if commas > points else "." if points else None
-        missing = [*MISSING, *map(str.upper, MISSING), "NaN", "None"]
+        missing = [*MISSING, *map(str.upper, MISSING), "NaN", "None", *WINDOWS_NAN]
         self._options = {
             "sep": r"\s+" if sheet.separator == " " else sheet.separator,
             "decimal": self._decimal or ".",
-            "usecols": None if columns.strict else list({*numbers, *texts}),
+            "usecols": None if columns.strict else list({*numbers, *texts, *worded}),
             "index_col": None if columns.strict else False,
-            "dtype": dict.fromkeys(texts, object if columns.unique else "category"),
-            "na_values": dict.fromkeys(numbers + self._spare, missing),
+            "dtype": dict.fromkeys(texts, object if columns.unique else "category")
+            | dict.fromkeys(words, "category")
+            | dict.fromkeys(worded, object),
+            "na_values": dict.fromkeys([*numbers, *worded, *self._spare], missing),
             "keep_default_na": False,
             "skipinitialspace": any(f"{sheet.separator} " in line for line in lines),
             "comment": "#" if columns.remarks else None,
@@ -157,14 +236,25 @@ class _Parser:
         }
 
     def parse(self, piece: bytes) -> tuple[Cells, int]:
-        frame = self._frame(self._whole_rows(piece))
+        frame = self._frame(_without_summary(self._whole_rows(piece)))
         block, faults = {}, {}
-        for key, column in self._columns.numbers.items():
-            block[key], faults[column] = floats(frame[str(column)], self._decimal)
+        parted = {column for column, place in self._places.values() if place is not None}
+        parts = {column: cells.tuples(frame[str(column)]) for column in parted}
+        for key, (column, place) in self._places.items():
+            texts = frame[str(column)] if place is None else parts[column].iloc[:, place]
+            if key in self._columns.dates:
+                block[key] = dates.seconds(texts)
+                faults[column] = np.flatnonzero(np.isnan(block[key]) & texts.notna())
+            else:
+                flag = key in self._columns.flags
+                block[key], faults[column] = cells.floats(texts, self._decimal, flag=flag)
         data = np.zeros(len(frame), bool)
         for values in block.values():
             if not data.all():
                 data |= ~np.isnan(values)
+        if not self._columns.strict:  # a maker's flag may have words that mean neither
+            for key in self._columns.flags:
+                faults.pop(self._places[key][0], None)
         for column, rows in () if self._columns.remarks else faults.items():
             for row in rows[data[rows]]:
                 raise _Fault(
@@ -173,7 +263,9 @@ class _Parser:
                     f"{self._names[column]!r} is not a plain number. Write it like the others, or "
                     "leave the cell empty.",
                 )
-        block |= {key: strings(frame[str(column)]) for key, column in self._columns.texts.items()}
+        convert = cells.codes if self._columns.coded else cells.strings
+        block |= {key: convert(frame[str(column)]) for key, column in self._columns.texts.items()}
+        data |= self._columns.every_row
         return block if data.all() else {key: v[data] for key, v in block.items()}, len(frame)
 
     def _whole_rows(self, piece: bytes) -> bytes:
@@ -181,16 +273,16 @@ class _Parser:
         if piece.endswith((b"\n", b"\r")):
             return piece
         *_, before, last = b"", self._header, *piece[-(2**15) :].splitlines()
-        cells = [
+        counts = [
             len(split(row.decode(errors="replace"), self._separator)) for row in (last, before)
         ]
-        return piece[: -len(last)] if cells[0] < min(cells[1], len(self._names)) else piece
+        return piece[: -len(last)] if counts[0] < min(counts[1], len(self._names)) else piece
 
     def _frame(self, piece: bytes) -> "pd.DataFrame":
         import pandas as pd
 
         try:
-            frame = read_csv(io.BytesIO(self._header + piece), **self._options)
+            frame = cells.read_csv(io.BytesIO(self._header + piece), **self._options)
         except (ValueError, IndexError) as error:
             if long := re.search(r"fields in line (\d+)", str(error)):
                 raise _Fault(int(long[1]) - 2, _LONG_ROW) from None

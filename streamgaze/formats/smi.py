@@ -1,50 +1,36 @@
-"""SMI sample exports, from the IDF Converter or BeGaze."""
+"""SMI's sample exports with a ``##`` header, from the IDF Converter or BeGaze."""
 
 import re
+from dataclasses import replace
 
 from streamgaze.devices import Layout
-from streamgaze.devices.geometry import Geometry, find_screen
-from streamgaze.formats.assembly import Collector, ordered, stack
+from streamgaze.devices.catalogue import SMI, SMI_GLASSES
+from streamgaze.devices.geometry import Geometry
+from streamgaze.formats import exports, rows
 from streamgaze.formats.cells import is_number, parse_number, split
-from streamgaze.formats.sheet import Columns, Sheet, open_text
-from streamgaze.gaze import CHANNELS, Gaze, Marker, Tracker, mask_impossible
+from streamgaze.formats.pieces import decoded, map_pieces
+from streamgaze.formats.sheet import Sheet
+from streamgaze.gaze import Gaze, Marker
 
 
 def recognises(sheet: Sheet, layout: Layout) -> bool:
-    return sheet.has("Time") and any(sheet.has(f"{eye} POR X [px]") for eye in "LRB")
+    return any(export.scheme(sheet.names) for export in (SMI_GLASSES, SMI))
 
 
 def read(sheet: Sheet, layout: Layout) -> Gaze:
-    glasses = sheet.has("B POR X [px]")
-    millimetres = ("Pupil Diameter [mm]", "Mapped Diameter [mm]")
-    in_mm = any(sheet.has(f"{eye} {name}") for eye in "LR" for name in millimetres)
-    sizes = millimetres if in_mm else ("Dia X [px]", "Dia [px]")
-    points = {"left": "B"} if glasses else {"left": "L", "right": "R"}
-    names = {f"{side}_{a}": [f"{eye} POR {a} [px]"] for side, eye in points.items() for a in "xy"}
-    names |= {f"{side}_pupil": [f"{side[0]} {n}" for n in sizes] for side in ("left", "right")}
-    collector, messages = Collector(), False
-    kinds = sheet.locate({"type": "Type"})
-    for block in sheet.blocks(Columns(sheet.locate({"time": "Time"} | names), kinds, remarks=True)):
-        if kinds and not (sample := block["type"] == "SMP").all():
-            messages, block = True, {name: values[sample] for name, values in block.items()}
-        collector.add(block["time"] / 1e6, stack(block, CHANNELS))
-    gaze = collector.gaze(
-        markers=_messages(sheet) if messages else [],
-        tracker=Tracker("SMI", head_mounted=glasses, pupil_mm=in_mm, combined=glasses),
-    )
+    export = SMI_GLASSES if SMI_GLASSES.scheme(sheet.names) else SMI
+    loaded = exports.load(sheet, export, layout, remarks=True)
     size, distance = _setting(sheet, "Stimulus Dimension"), _setting(sheet, "Head Distance")
     pixels = _setting(sheet, "Calibration Area")
-    find_screen(
-        layout,
-        "px",
-        Geometry(
-            size=(size[0] / 10, size[1] / 10) if len(size) == 2 else None,
-            pixels=(pixels[0], pixels[1]) if len(pixels) == 2 else None,
-            distance=distance[0] / 10 if distance else None,
-        ),
-    ).convert(gaze)
-    mask_impossible(gaze.samples, pupil_mm=in_mm)
-    return ordered(gaze)
+    geometry = Geometry(
+        (size[0] / 10, size[1] / 10) if len(size) == 2 else None,
+        (pixels[0], pixels[1]) if len(pixels) == 2 else None,
+        distance[0] / 10 if distance else None,
+    )
+    loaded.scheme = replace(loaded.scheme, geometry=geometry)
+    gaze = rows.decode(loaded, layout)
+    gaze.markers = _messages(sheet) if sheet.has("Type") else []
+    return gaze
 
 
 def _setting(sheet: Sheet, name: str) -> list[float]:
@@ -54,11 +40,17 @@ def _setting(sheet: Sheet, name: str) -> list[float]:
     return [parse_number(cell) for cell in cells if is_number(cell) and parse_number(cell) > 0]
 
 
+def _message_lines(piece: bytes) -> list[str]:
+    return (
+        [decoded(line) for line in piece.splitlines() if b"MSG" in line] if b"MSG" in piece else []
+    )
+
+
 def _messages(sheet: Sheet) -> list[Marker]:
     markers = []
     time, kind = sheet.index["time"], sheet.index["type"]
-    with open_text(sheet.path) as file:
-        for cells in (split(line, sheet.separator) for line in file if "MSG" in line):
+    for lines in map_pieces(sheet.path, sheet.top + 1, _message_lines):
+        for cells in (split(line, sheet.separator) for line in lines):
             if len(cells) > max(time, kind) and cells[kind] == "MSG" and is_number(cells[time]):
                 text = " ".join(cells[kind + 1 + sheet.has("Trial") :]).strip()
                 label = text.removeprefix("# Message:").strip()

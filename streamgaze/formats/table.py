@@ -1,125 +1,144 @@
 """Plain tables: a row a sample, with columns known by their names or by ``--columns``."""
 
 import re
-from collections import Counter
 from dataclasses import replace
-from unicodedata import normalize
 
 import numpy as np
 
 from streamgaze.devices import Layout, channels
-from streamgaze.devices.channels import plain, split_unit
-from streamgaze.devices.layout import SECONDS, UNITS
-from streamgaze.devices.mapped import Mapped
+from streamgaze.devices.channels import EYES, FLAGS, plain, split_unit
+from streamgaze.devices.layout import SECONDS
 from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats.assembly import Collector, median_step, ordered
-from streamgaze.formats.cells import is_number
-from streamgaze.formats.sheet import NOT_UTF8, Columns, Sheet
-from streamgaze.formats.writing import unescaped
-from streamgaze.gaze import Floats, Gaze, Tracker
+from streamgaze.formats import rows
+from streamgaze.formats.cells import has_thousands, is_number, is_value, split
+from streamgaze.formats.dates import is_date
+from streamgaze.formats.rows import Plan, Rows
+from streamgaze.formats.sheet import Sheet
+from streamgaze.gaze import Gaze, Tracker, is_valid
 
-_TIME_NAMES = ("time", "timestamp", "timestamps", "recordingtime", "systemtimestamp", "t")
-_SLOWEST_STEP = 0.45
-"""Seconds between samples beyond which the time column is surely in another unit."""
+_TIME_NAMES = (
+    *("time", "timestamp", "timestamps", "recordingtime", "systemtimestamp", "gazetimestamp"),
+    *("t", "datetime"),
+)
+_RECORDING = re.compile("(participant|subject)(id|name)?|recording(id|name)")
 
 
 def recognises(sheet: Sheet, layout: Layout) -> bool:
+    if _by_number(layout):
+        return _starts_the_data(sheet, layout)
     named = [plain(name) for name in layout.mapping.values() if not name.isdecimal()]
-    if named and not any(name in sheet.index for name in named):
+    named = [name for name in named if name != "none"]
+    if named and set(map(plain, sheet.fields)).isdisjoint(named):
         return False
-    if layout.mapping and not named and _is_data(sheet):
-        return True
-    roles = {channels.role(name) or "": 0 for name in sheet.names} | dict.fromkeys(
+    roles = {channels.role(name) or "": n for n, name in enumerate(sheet.fields)}
+    roles = {role: n for role, n in roles.items() if sheet.is_there(n)} | dict.fromkeys(
         layout.mapping, 0
     )
-    timed = "time" in layout.mapping or _time_column(sheet) is not None
-    return timed and channels.has_gaze(roles) and sum(map(bool, sheet.names)) >= 3
+    timed = "time" in layout.mapping or time_column(sheet) is not None
+    return timed and channels.has_gaze(roles) and sum(map(bool, sheet.fields)) >= 3
 
 
-def _is_data(sheet: Sheet) -> bool:
-    return sum(map(is_number, sheet.names)) >= max(1, sum(map(bool, sheet.names)) - 1)
+def _by_number(layout: Layout) -> bool:
+    """Whether the mapping needs no header."""
+    numbered = {ours: 0 for ours, theirs in layout.mapping.items() if theirs.isdecimal()}
+    return (
+        len(numbered) == len(layout.mapping) and "time" in numbered and channels.has_gaze(numbered)
+    )
 
 
-def _time_column(sheet: Sheet) -> int | None:
+def _starts_the_data(sheet: Sheet, layout: Layout) -> bool:
+    """Whether the line that was taken for a header holds values where the mapping wants them."""
+    wanted = {ours: int(theirs) for ours, theirs in layout.mapping.items()}
+    if sheet.lines[sheet.top].startswith("#") or wanted["time"] >= len(sheet.names):
+        return False
+    time = sheet.names[wanted["time"]]
+    positions = [n for ours, n in wanted.items() if ours[-1] in "xyz" and n < len(sheet.names)]
+    values = all(is_value(sheet.names[column]) for column in positions)
+    return (is_number(time) or is_date(time)) and bool(positions) and values
+
+
+def _with_header(sheet: Sheet) -> Sheet:
+    """The sheet whose first row is this line, named by the line above if that fits."""
+    above = next(filter(str.strip, reversed(sheet.lines[: sheet.top])), "")
+    names = [name.strip() for name in split(above.lstrip("#"), sheet.separator)]
+    fits = len(names) == len(sheet.names) or (sheet.separator != " " and len(names) > 2)
+    return replace(sheet, top=sheet.top - 1, names=names if fits else [""] * len(sheet.names))
+
+
+def time_column(sheet: Sheet) -> int | None:
+    """The column that is called time, or the like."""
     names = [plain(split_unit(name)[0]) for name in sheet.names]
     return next((names.index(name) for name in _TIME_NAMES if name in names), None)
 
 
+def time_unit(name: str) -> str | None:
+    """The unit that a time column's name states."""
+    return channels.unit_in(name, SECONDS)
+
+
 def _roles(sheet: Sheet, layout: Layout) -> dict[str, int]:
-    """Flags are left out: a `validity` of 0 is good for one maker and bad for the next."""
+    names = sheet.fields
     fitting: dict[str, list[int]] = {}
-    for column, name in enumerate(sheet.names):
+    for column, name in enumerate(names):
         role = "label" if plain(name) == "label" else channels.role(name)
-        if role and not re.search("valid|confidence|lost|blink|aperture", role):
+        if role and not role.endswith("aperture") and sheet.is_there(column):
             fitting.setdefault(role, []).append(column)
-    if (time := _time_column(sheet)) is not None:
-        fitting["time"] = [i for i, name in enumerate(sheet.names) if name == sheet.names[time]]
+    if (time := time_column(sheet)) is not None:
+        fitting["time"] = [i for i, name in enumerate(names) if name == names[time]]
     for role, columns in fitting.items():
-        in_degrees = [i for i in columns if split_unit(sheet.names[i])[1] == "deg"]
-        exact = [i for i in columns if plain(sheet.names[i]) == plain(role)]
+        in_degrees = [i for i in columns if split_unit(names[i])[1] == "deg"]
+        exact = [i for i in columns if plain(names[i]) == plain(role)]
         fitting[role] = in_degrees or exact or columns
-    roles = channels.assign({r: c[0] for r, c in fitting.items()}, layout.mapping, sheet.names)
-    for role in roles.keys() - layout.mapping.keys():
-        if len(fitting[role]) > 1:
-            rivals = channels.listing([sheet.names[column] for column in fitting[role]])
+    roles = channels.assign({r: c[0] for r, c in fitting.items()}, layout.mapping, names)
+    for role in sorted(roles.keys() - layout.mapping.keys()):
+        if len(fitting[role]) > 1 and not role.endswith(FLAGS):
+            rivals = channels.listing([names[column] for column in fitting[role]])
             raise StreamgazeError(f"{rivals} could each be {role}. Choose one with --columns.")
     if "time" not in roles or not channels.has_gaze(roles):
-        raise StreamgazeError("--columns has to name time, and an x and a y.")
+        raise StreamgazeError("--columns has to name time, and an x and a y, or dx, dy and dz.")
     return roles
 
 
 def read(sheet: Sheet, layout: Layout) -> Gaze:
-    if _is_data(sheet):
-        sheet = replace(sheet, top=sheet.top - 1, names=[""] * len(sheet.names))
-    numbers = _roles(sheet, layout)
-    texts = {"label": numbers.pop("label")} if "label" in numbers else {}
-    units = {role: split_unit(sheet.names[column])[1] for role, column in numbers.items()}
-    gaze_roles = [role for role in numbers if role != "time"]
-    tracker = Tracker("table", pupil_mm=any(u == "mm" for r, u in units.items() if "pupil" in r))
-    unit = _position_unit([sheet.names[numbers[role]] for role in gaze_roles if role[-1] == "x"])
-    mapped = Mapped(Scheme(numbers, tracker, unit), layout)
-    blocks = list(sheet.blocks(Columns(numbers, texts, strict=True)))
-    collector, labels = Collector(), [block["label"] for block in blocks if texts]
-    for time, samples in zip([block["time"] for block in blocks], mapped.whole([*blocks])):
-        collector.add(time, samples)
-    gaze = collector.gaze(tracker=mapped.tracker, warnings=mapped.warnings())
-    gaze.labels = _labels(np.concatenate(labels)) if labels else None
-    labels.clear()
-    stated = "us" if plain(sheet.names[numbers["time"]]) == "systemtimestamp" else units["time"]
-    unit = layout.time_unit or (stated if stated in SECONDS else "s")
-    gaze.time /= SECONDS[unit]
-    _doubt_unit(ordered(gaze).time, unit)
+    sheet = _with_header(sheet) if _by_number(layout) else sheet
+    roles = _roles(sheet, layout)
+    names = {role: sheet.fields[column] for role, column in roles.items()}
+    in_mm = any(split_unit(name)[1] == "mm" for role, name in names.items() if "pupil" in role)
+    unit = None if layout.unit else channels.position_unit(names)
+    recordings = [
+        column
+        for column, name in enumerate(sheet.names)
+        if _RECORDING.fullmatch(plain(name)) and column not in roles.values()
+    ]
+    scheme = Scheme(roles, Tracker("table", pupil_mm=in_mm), unit)
+    loaded = rows.load(
+        sheet, Plan(scheme, time_unit(names["time"]), recordings, strict=True), layout
+    )
+    _refuse_thousands(loaded)
+    flags = [name for role, name in names.items() if role.endswith(FLAGS)]
+    moving = bool(flags) and _moves(loaded)
+    gaze = rows.decode(loaded, layout)
+    if moving and not is_valid(gaze.samples).any():
+        raise StreamgazeError(
+            f"by {channels.listing(flags)} no sample is valid, though gaze moves. In a plain flag "
+            "1 is valid. If that column means something else, pass --columns valid=none."
+        )
     return gaze
 
 
-def _position_unit(names: list[str]) -> str | None:
-    if "displayarea" in plain(names[0]):  # as Tobii's SDK names its fractions of the screen
-        return "fraction"
-    return next(
-        (unit for _, unit in map(split_unit, names) if unit in (*UNITS, "normalised")), None
-    )
+def _moves(loaded: Rows) -> bool:
+    x = np.concatenate([loaded.column(eye + axis) for eye in EYES for axis in ("x", "dx")])
+    return len(np.unique(x[np.isfinite(x)][:5000])) > 5
 
 
-def _labels(cells: np.ndarray) -> np.ndarray:
-    """Labels that differ only in letter case or Unicode form take their commonest spelling."""
-    spellings: dict[str, str] = {}
-    for cell, _ in Counter(cells).most_common():
-        if "\ufffd" in cell:
-            raise StreamgazeError(NOT_UTF8)
-        label = normalize("NFC", unescaped(cell))
-        label = spellings.setdefault(normalize("NFKC", label).casefold(), label)
-        if label != cell:
-            cells[cells == cell] = label
-    return cells
-
-
-def _doubt_unit(time: Floats, unit: str) -> None:
-    step = median_step(time)
-    if step > _SLOWEST_STEP and len(time) >= 10:
-        step *= SECONDS[unit]
-        likely = next((name for name in SECONDS if step / SECONDS[name] <= _SLOWEST_STEP), "ns")
-        raise StreamgazeError(
-            f"its rows are {step:g} {unit} apart, too far for gaze. Give the time column's unit, "
-            f"which looks like --time-unit {likely}."
-        )
+def _refuse_thousands(loaded: Rows) -> None:
+    for block in loaded.blocks:
+        points = [[eye + "x", eye + "y"] for eye in EYES if {eye + "x", eye + "y"} <= block.keys()]
+        for group in [["time"], *points, *([role] for pair in points for role in pair)]:
+            if has_thousands([block[role] for role in group]):
+                names = channels.listing([loaded.scheme.names[role] for role in group])
+                raise StreamgazeError(
+                    f"in {names}, whole numbers stand beside ones such as 1,021 or 1.021, which "
+                    "seem to have a thousands separator. Save the table without it."
+                )

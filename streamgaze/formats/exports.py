@@ -1,0 +1,93 @@
+"""The tables that makers' programs write, read by their entries in `devices.catalogue`."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from streamgaze.devices import Layout, channels
+from streamgaze.devices.catalogue import EXPORTS
+from streamgaze.devices.exports import Export, find
+from streamgaze.devices.geometry import Geometry
+from streamgaze.devices.layout import Pair
+from streamgaze.errors import StreamgazeError
+from streamgaze.formats import rows, table
+from streamgaze.formats.rows import Plan, Rows
+from streamgaze.formats.sheet import Sheet
+from streamgaze.gaze import Gaze
+
+_AHEAD = 20.0
+"""Degrees by which the usual direction in a room may differ from the room's own z axis."""
+
+
+def _export(sheet: Sheet) -> Export | None:
+    return next((export for export in EXPORTS if export.scheme(sheet.fields)), None)
+
+
+def recognises(sheet: Sheet, layout: Layout) -> bool:
+    return _export(sheet) is not None
+
+
+def read(sheet: Sheet, layout: Layout) -> Gaze:
+    export = _export(sheet)
+    assert export
+    loaded = load(sheet, export, layout)
+    if export.world:
+        _face_forward(loaded)
+    return rows.decode(loaded, layout)
+
+
+def load(sheet: Sheet, export: Export, layout: Layout, *, remarks: bool = False) -> Rows:
+    """The rows of a sheet that fits ``export``, and what they say of the screen."""
+    scheme = export.scheme(sheet.fields)
+    assert scheme
+
+    def columns(*patterns: str) -> list[int]:
+        return [n for pattern in patterns if (n := find(pattern, sheet.names)) is not None]
+
+    clocks = [(n, unit) for pattern, unit in export.clocks.items() for n in columns(pattern)]
+    time, unit = clocks[0] if clocks else (table.time_column(sheet), None)
+    known = scheme.roles | ({} if time is None else {"time": time})
+    roles = channels.assign(known, layout.mapping, sheet.fields)
+    if "time" not in roles:
+        raise StreamgazeError(
+            f"has {export.tracker.name} gaze, but no time. Export it with its timestamps, or name "
+            f"them with --columns time=NAME, from {channels.listing(sheet.names)}."
+        )
+    if roles["time"] != time or not unit:
+        unit = table.time_unit(sheet.names[roles["time"]])
+    kinds = columns(export.sample_rows[0]) if export.sample_rows else []
+    plan = Plan(
+        replace(scheme, roles=roles),
+        unit,
+        columns(*export.recordings),
+        [columns(*group) for group in export.events if columns(group[0])],
+        (kinds[0], export.sample_rows[1]) if kinds and export.sample_rows else None,
+        remarks=remarks,
+    )
+    loaded = rows.load(sheet, plan, layout)
+    depths = np.append(loaded.column("left_distance", 7), loaded.column("right_distance", 7))
+    depths = depths[(depths > 100) & (depths < 3000)]
+    distance = float(np.median(depths)) / 10 if len(depths) else None
+    width, height = (np.fmax.reduce(loaded.column(role), initial=0) for role in ("width", "height"))
+    pixels = (width, height) if width and height else None if layout.stream else _resolution(sheet)
+    loaded.scheme = replace(loaded.scheme, geometry=Geometry(None, pixels, distance))
+    return loaded
+
+
+def _resolution(sheet: Sheet) -> Pair | None:
+    """As Tobii Studio gives it, above the header or in a column."""
+    texts = [line for line in sheet.lines[: sheet.top] if "resolution" in line.lower()]
+    if "recordingresolution" in sheet.index:
+        texts += sheet.cells(sheet.index["recordingresolution"])
+    found = re.search(r"(\d{3,4}) ?x ?(\d{3,4})", " ".join(texts))
+    return (float(found[1]), float(found[2])) if found else None
+
+
+def _face_forward(loaded: Rows) -> None:
+    """Turn a room's directions so that the usual one is ahead. Those behind it are lost."""
+    heading = np.arctan2(np.nansum(loaded.column("dx")), np.nansum(loaded.column("dz")))
+    turn = heading if abs(np.degrees(heading)) > _AHEAD else 0.0
+    for block in loaded.blocks:
+        turned = (block["dz"] + 1j * block["dx"]) * np.exp(-1j * turn)
+        block["dx"], block["dz"] = turned.imag, np.where(turned.real > 0, turned.real, np.nan)

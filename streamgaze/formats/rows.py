@@ -1,0 +1,182 @@
+"""From the rows of any gaze table to gaze, once its columns have their roles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+from streamgaze.devices import Layout
+from streamgaze.devices.channels import EYES, FLAGS, listing
+from streamgaze.devices.mapped import Mapped
+from streamgaze.devices.scheme import Scheme
+from streamgaze.errors import StreamgazeError
+from streamgaze.formats import clocks, dates
+from streamgaze.formats.assembly import NO_SAMPLES, Collector, ordered
+from streamgaze.formats.sheet import NOT_UTF8, Cells, Columns, Sheet
+from streamgaze.formats.writing import unescaped
+from streamgaze.gaze import Floats, Gaze, Marker
+
+
+@dataclass
+class Plan:
+    """What to take from a sheet. Columns are numbers in ``Sheet.fields``."""
+
+    scheme: Scheme
+    """Its roles include ``time``, and may include ``label`` and a ``fine`` clock."""
+    time_unit: str | None = None
+    recordings: Sequence[int] = ()
+    events: Sequence[Sequence[int]] = ()
+    sample_rows: tuple[int, str] | None = None
+    strict: bool = False
+    remarks: bool = False
+    every_row: bool = False
+
+
+@dataclass
+class Rows:
+    """One recording's rows, as blocks with a column for each role."""
+
+    scheme: Scheme
+    blocks: list[Cells]
+    time_unit: str | None = None
+    events: list[tuple[float, str]] = field(default_factory=list)
+    """On the time column's own scale."""
+    per_second: float = 1
+    """Steps of that scale in a second, once it is decoded."""
+
+    def column(self, role: str, every: int = 1) -> Floats:
+        """A role's values; none if the table lacks it."""
+        return np.concatenate([[], *(b[role][::every] for b in self.blocks if role in b)])
+
+
+def load(sheet: Sheet, plan: Plan, layout: Layout) -> Rows:
+    """The sample rows of the recording that was asked for, and its events."""
+    roles = dict(plan.scheme.roles)
+    names = {role: sheet.fields[column] or str(column) for role, column in roles.items()}
+    texts: dict[Any, int] = {"label": roles.pop("label")} if "label" in roles else {}
+    kinds = plan.sample_rows[:1] if plan.sample_rows else ()
+    texts |= {n: n for group in (plan.recordings, kinds, *plan.events) for n in group}
+    dated = any(map(dates.is_date, sheet.cells(roles["time"])))
+    columns = Columns(
+        roles,
+        texts,
+        strict=plan.strict,
+        remarks=plan.remarks,
+        every_row=plan.every_row,
+        coded=True,
+        flags=[role for role in roles if role.endswith((*FLAGS, "fixating"))],
+        dates=["time"] * dated,
+    )
+    blocks = _one_recording(list(sheet.blocks(columns)), plan.recordings, layout.stream)
+    unit = "date" if dated else layout.time_unit or plan.time_unit
+    rows = Rows(replace(plan.scheme, names=names), [], unit)
+    held = [""] * len(plan.events)
+    while blocks:
+        block = blocks.pop(0)
+        labels = [[block[column] for column in group] for group in plan.events]
+        sample = _is_sample(block, plan, [group[0] for group in labels])
+        for kind, group in enumerate(labels):
+            found, held[kind] = _events(block["time"], group, sample, held[kind])
+            rows.events += found
+        block = {role: values for role, values in block.items() if isinstance(role, str)}
+        rows.blocks.append(block if sample.all() else {r: v[sample] for r, v in block.items()})
+    return rows
+
+
+def _values(texts: Any) -> set[str]:
+    """The texts that occur among coded cells."""
+    return set(texts.categories[np.bincount(texts.codes, minlength=len(texts.categories)) > 0])
+
+
+def _one_recording(blocks: list[Cells], columns: Sequence[int], wanted: str | None) -> list[Cells]:
+    """An export may hold a whole project, and so several people."""
+    for column in columns:
+        if any(wanted in block[column].categories for block in blocks):
+            chosen = [block[column] == wanted for block in blocks]
+            blocks = [{key: v[rows] for key, v in b.items()} for b, rows in zip(blocks, chosen)]
+    for column in columns:
+        names = sorted({name for block in blocks for name in _values(block[column])} - {"", "-"})
+        if len(names) > 1:
+            raise StreamgazeError(
+                f"holds several recordings. Choose one with --stream: {listing(names)}."
+            )
+    return blocks
+
+
+def _is_sample(block: Cells, plan: Plan, events: list[Any]) -> Any:
+    """Events, the mouse and other sensors have rows of their own."""
+    if plan.sample_rows:
+        kinds, wanted = block[plan.sample_rows[0]], plan.sample_rows[1].casefold()
+        return (kinds.categories.str.casefold() == wanted)[kinds.codes]
+    if not events:
+        return np.ones(len(block["time"]), bool)
+    flags, positions = (
+        [~np.isnan(block[eye + part]) for eye in EYES for part in parts if eye + part in block]
+        for parts in (["valid"], ["x", "dx"])
+    )
+    if np.any(flags):
+        return np.any([*flags, *positions], axis=0)
+    return np.any(positions, axis=0) | np.all([texts == "" for texts in events], axis=0)
+
+
+def _events(
+    time: Floats, parts: list[Any], sample: Any, held: str
+) -> tuple[list[tuple[float, str]], str]:
+    """Events with a row of their own, or where a text starts that is held over samples."""
+    first = parts[0]
+    if not len(first):
+        return [], held
+    starts = np.append(first[0] != held, np.diff(first.codes) != 0)
+    rows = np.flatnonzero((starts | ~sample) & (first != "") & (first != "-"))
+    labels = (" ".join(cells).strip() for cells in zip(*(part[rows] for part in parts)))
+    return list(zip(time[rows].tolist(), labels)), first[-1]
+
+
+def decode(rows: Rows, layout: Layout) -> Gaze:
+    """Gaze in degrees and seconds, with an account of how it was read. It empties ``rows``."""
+    if not any(len(block["time"]) for block in rows.blocks):
+        raise StreamgazeError(NO_SAMPLES)
+    mapped, collector = Mapped(rows.scheme, layout), Collector()
+    labels = _labels([block["label"] for block in rows.blocks if "label" in block])
+    fine, times = rows.column("fine"), [block["time"] for block in rows.blocks]
+    for samples in mapped.whole(rows.blocks):
+        collector.add(times.pop(0), samples)
+    gaze = collector.gaze(
+        labels=labels, tracker=mapped.tracker, warnings=mapped.warnings(), read_as=mapped.read_as()
+    )
+    unit = "dates and times"
+    if rows.time_unit == "date":
+        dates.pass_midnight(gaze.time)
+    else:
+        unit = clocks.to_seconds(gaze.time, rows.time_unit, gaze.warnings)
+        rows.per_second = clocks.PER_SECOND[unit]
+    if len(fine):
+        gaze.time = clocks.refined(gaze.time, fine)
+    gaze.markers = [Marker(time / rows.per_second, label, "events") for time, label in rows.events]
+    gaze.read_as["time"] = f"{rows.scheme.names.get('time', 'time')!r} in {unit}"
+    return ordered(gaze)
+
+
+def _labels(blocks: list[Any]) -> Any:
+    """Labels that differ only in letter case or Unicode form take their commonest spelling."""
+    if not blocks:
+        return None
+    counts: dict[str, int] = {}
+    for texts in blocks:
+        for cell, count in zip(texts.categories, np.bincount(texts.codes)):
+            counts[cell] = counts.get(cell, 0) + count
+    spellings: dict[str, str] = {}
+    renamed = {}
+    for cell in sorted(counts, key=lambda cell: -counts[cell]):
+        if "\ufffd" in cell:
+            raise StreamgazeError(NOT_UTF8)
+        label = normalize("NFC", unescaped(cell))
+        renamed[cell] = spellings.setdefault(normalize("NFKC", label).casefold(), label)
+    return np.concatenate(
+        [
+            np.array([renamed.get(c) for c in texts.categories], object)[texts.codes]
+            for texts in blocks
+        ]
+    )
