@@ -20,6 +20,8 @@ _HOMES = {
     "explicit_features": "features",
     "its_images": "features",
     "load_model": "models",
+    "load_reference": "reference.file",
+    "gather_reference": "reference.gathering",
     "Prediction": "models",
     "Predictor": "pipeline",
     "Smoothing": "pipeline",

@@ -62,12 +62,12 @@ class Labelling:
     def meaning(self, marker: str) -> tuple[str, str] | None:
         """The class and task that a marker starts, by the first rule that matches."""
         for rule in self.rules or DEFAULT_RULES:
-            if found := _match(rule.pattern, marker):
+            if found := match_marker(rule.pattern, marker):
                 return rule.label, found[1] if rule.task == "*" else rule.task
         return None
 
     def is_end(self, marker: str) -> bool:
-        return self.end is not None and _match(self.end, marker) is not None
+        return self.end is not None and match_marker(self.end, marker) is not None
 
 
 def labelled_spans(
@@ -167,7 +167,7 @@ def sample_interval(time: Floats) -> float:
     return float(np.median(np.diff(time))) if len(time) > 1 else 0.0
 
 
-def _match(pattern: str, marker: str) -> re.Match[str] | None:
+def match_marker(pattern: str, marker: str) -> re.Match[str] | None:
     """Match with ``*`` for any text, in any letter case. The code 11 also matches 11.0."""
     wanted = "(.*)".join(map(re.escape, pattern.split("*")))
     code = r"(?:\.0+)?" if pattern.isdigit() else ""

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -95,7 +95,7 @@ class Recording:
         gaze, parts = self.gaze, []
         try:
             found = [] if all(row.label for row in self.rows) else stretches(gaze, self.labelling)
-            origin = _origin(gaze, self.rows)
+            origin = origin_of(gaze, self.rows)
             for row in self.rows:
                 within = rows_between(gaze.time, origin + row.start, origin + row.end)
                 if within is None:
@@ -283,7 +283,7 @@ def _parse_row(cells: dict[str, str]) -> Row:
     for name in ("path", "participant"):
         if not cells[name]:
             raise StreamgazeError(f"the {name} is empty. Fill it in on every row.")
-    start, end = _seconds(cells, "start", -math.inf), _seconds(cells, "end", math.inf)
+    start, end = seconds_in(cells, "start", -math.inf), seconds_in(cells, "end", math.inf)
     if start >= end:
         raise StreamgazeError(f"the end ({end:g}) must come after the start ({start:g}).")
     label, task = cells.get("label", ""), cells.get("task", "")
@@ -291,7 +291,8 @@ def _parse_row(cells: dict[str, str]) -> Row:
     return Row(cells["path"], cells["participant"], label, task, start, end, own)
 
 
-def _seconds(cells: dict[str, str], name: str, default: float) -> float:
+def seconds_in(cells: Mapping[str, str], name: str, default: float) -> float:
+    """The seconds in a study's cell, or ``default`` where it is empty."""
     if not cells.get(name):
         return default
     try:
@@ -303,7 +304,7 @@ def _seconds(cells: dict[str, str], name: str, default: float) -> float:
     return seconds
 
 
-def _origin(gaze: Gaze, rows: list[Row]) -> float:
+def origin_of(gaze: Gaze, rows: Sequence[Row]) -> float:
     """Starts and ends are on the recording's clock, unless they only fit from its first sample."""
     first = float(gaze.time.min())
     edges = [edge for row in rows for edge in (row.start, row.end) if math.isfinite(edge)]

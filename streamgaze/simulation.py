@@ -16,11 +16,12 @@ class _Style(NamedTuple):
     blink: float  # median seconds
     pupil: float  # mm
     vergence: float  # degrees
+    following: float  # the share of fixations that go where a video leads
 
 
 _STYLES = {
-    "external": _Style(0.24, 0.35, 3.5, 0.12, 0.12, 3.6, 0.6),
-    "internal": _Style(0.60, 0.70, 3.0, 0.60, 0.20, 4.1, 0.1),
+    "external": _Style(0.24, 0.35, 3.5, 0.12, 0.12, 3.6, 0.6, 0.8),
+    "internal": _Style(0.60, 0.70, 3.0, 0.60, 0.20, 4.1, 0.1, 0.4),
 }
 _FIELD = np.array([12.0, 8.0])
 _NOISE = 0.03
@@ -33,18 +34,21 @@ def simulate(
     seed: int = 0,
     state: str | None = None,
     block: float = 30,
+    video: int | None = None,
 ) -> Gaze:
     """Binocular gaze with fixations, saccades, blinks and pupils, with its labels and markers.
 
     With no ``state`` it alternates, ``external`` first, every ``block`` seconds. The same seed
-    gives the same scanpath at every rate.
+    gives the same scanpath at every rate. All who are given the same number as ``video`` watch
+    the same made-up video on a screen, from time 0.
     """
     if state is not None and state not in _STYLES:
         raise StreamgazeError(f"The state must be external or internal, not {state!r}.")
     names = [state] if state else list(_STYLES)
     random = np.random.default_rng(seed)
     time = np.arange(round(duration * rate)) / rate
-    knots, path, blinks = _scanpath(random, duration, [_STYLES[name] for name in names], block)
+    styles, lures = [_STYLES[name] for name in names], _lures(video, duration)
+    knots, path, blinks = _scanpath(random, duration, styles, block, lures)
     labels = np.array(names, object)[(time // block).astype(int) % len(names)]
 
     # Within a saccade the eye speeds up and slows down; a fixation's two knots are one place.
@@ -58,12 +62,25 @@ def simulate(
 
     starts = np.arange(0, duration, duration + 1 if state else block)
     markers = [Marker(float(at), names[k % len(names)], "simulated") for k, at in enumerate(starts)]
-    tracker = Tracker("simulated", head_mounted=True, pupil_mm=True, simulated=True)
+    tracker = Tracker("simulated", head_mounted=video is None, pupil_mm=True, simulated=True)
     return Gaze(time, samples, markers, labels, tracker)
 
 
+def _lures(video: int | None, duration: float) -> Floats | None:
+    """Where a video draws the eyes in each half second. It stays there for a few of them."""
+    if video is None:
+        return None
+    draws = np.random.default_rng([video, 1]).uniform(-1, 1, (int(2 * duration) + 10, 3))
+    moved = np.where(draws[:, 2] > 0.2, np.arange(len(draws)), 0)
+    return 0.8 * _FIELD * draws[np.maximum.accumulate(moved), :2]
+
+
 def _scanpath(
-    random: np.random.Generator, duration: float, styles: list[_Style], block: float
+    random: np.random.Generator,
+    duration: float,
+    styles: list[_Style],
+    block: float,
+    lures: Floats | None,
 ) -> tuple[Floats, Floats, Floats]:
     """When each fixation starts and ends, the eyes at those times, and the blinks' edges."""
     knots: list[float] = []
@@ -82,6 +99,8 @@ def _scanpath(
         jump = amplitude * np.array([np.cos(angle), 0.7 * np.sin(angle)])
         place = place + np.where(np.abs(place + jump) > _FIELD, -jump, jump)
         now += seconds
+        if lures is not None and random.random() < style.following:
+            place = lures[int(2 * now)] + random.normal(0, 1, 2)
         if random.random() < style.blinks * seconds:
             closed = float(np.clip(style.blink * random.lognormal(0, 0.25), 0.08, 0.4))
             blinks += [now, now + closed]

@@ -20,6 +20,7 @@ COMMANDS = (
     "predict",
     "events",
     "features",
+    "reference",
     "evaluate",
     "train",
     "augment",

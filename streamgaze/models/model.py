@@ -16,6 +16,7 @@ import safetensors.numpy
 from streamgaze import __version__
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import FEATURE_VERSION
+from streamgaze.files import write_whole
 from streamgaze.models.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ NEWEST = list(BUNDLED)[-1]
 """What ``default`` stands for."""
 DEFAULT = BUNDLED[NEWEST]
 _KEY = "streamgaze"
-_FACTS = ("scores", "people", "participant", "baseline", "familiar", "notes")
+_FACTS = ("scores", "people", "participant", "baseline", "familiar", "notes", "reference")
 
 
 @dataclass(eq=False)
@@ -50,6 +51,8 @@ class Model:
     """By feature: the range that its running mean kept to in the training data."""
     notes: dict[str, Any] = field(default_factory=dict)
     name: str = "model"
+    reference: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By window length: the weight of each term when a window is read against other viewers."""
 
     @classmethod
     def from_networks(
@@ -102,13 +105,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file. An old one stays whole until the new one is."""
-        path = Path(path)
-        partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-        try:
-            partial.write_bytes(self._bytes())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_whole(Path(path), self._bytes())
 
     def _bytes(self) -> bytes:
         header = {
@@ -188,5 +185,5 @@ def _read(path: Path) -> Model:
         raise StreamgazeError("It is damaged: its checksum is wrong. Copy or train it again.")
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
         raise StreamgazeError("Some weights are not numbers. Copy or train the model again.")
-    facts = {name: header[name] for name in _FACTS}
+    facts = {name: header[name] for name in _FACTS if name in header}
     return Model(Recipe.from_dict(header["recipe"]), tensors, **facts)

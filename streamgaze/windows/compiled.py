@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parent.parent
 _SOURCES = sorted(
     path
-    for pattern in ("gaze.py", "windows/*.py", "features/*.py")
+    for pattern in ("gaze.py", "windows/*.py", "features/*.py", "reference/measuring/*.py")
     for path in _PACKAGE.glob(pattern)
 )
 _STAMP = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))

@@ -1,0 +1,1 @@
+"""The compiled arithmetic of comparing a viewer with a group."""

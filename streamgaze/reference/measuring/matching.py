@@ -1,0 +1,113 @@
+"""Whether a viewer is watching what the group watched, in step and on the same axes.
+
+Even an absent-minded viewer moves their eyes with the group more often than chance. Gaze at
+another video, or with an axis mirrored, does not. So the reference is used only once that much is
+shown, and a mistake in the set-up is never read as inattention.
+"""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+
+from streamgaze.gaze import Floats
+from streamgaze.reference.measuring.frames import RATE
+from streamgaze.windows.compiled import kernel
+
+MAX_LAG = 2 * RATE
+"""Frames by which a start may be off and still be corrected."""
+
+
+class Match(IntEnum):
+    """What the gaze so far says."""
+
+    UNDECIDED = 0
+    FOLLOWS = 1
+    UNRELATED = 2
+    MIRRORED_X = 3
+    MIRRORED_Y = 4
+    TURNED = 5
+    OUT_OF_STEP = 6
+
+
+MISMATCHES = {
+    Match.UNDECIDED: "not yet seen to follow the stimulus",
+    Match.UNRELATED: "does not follow the stimulus",
+    Match.MIRRORED_X: "left and right are mirrored",
+    Match.MIRRORED_Y: "up and down are mirrored",
+    Match.TURNED: "the axes are turned or swapped",
+    Match.OUT_OF_STEP: f"the start is off by {MAX_LAG / RATE:g} s or more",
+}
+
+_KEPT = math.exp(-1 / (100 * RATE))
+_PATIENCE = 30 * RATE
+# Bars for a sum of products over its own root of squares. Between unrelated videos that has a
+# standard deviation of about 2, as neighbouring frames are alike.
+_FOLLOWS, _STILL_FOLLOWS, _CERTAIN, _AGAINST, _BETTER = 5.4, 4.6, 7.0, 2.5, 1.0
+_SLANT = 0.25  # the tangent of the angle by which axes may be turned
+
+_XX, _YY, _XY, _YX, _XX_SQUARED, _YY_SQUARED, _SEEN, MATCH, LAG = range(9)
+
+
+def no_evidence() -> tuple[Floats, Floats]:
+    """What ``weigh`` adds to: sums and squares at each lag, and a tally by axis."""
+    return np.zeros((2, 2 * MAX_LAG + 1)), np.zeros(LAG + 1)
+
+
+@kernel
+def weigh(headings: Floats, at: int, by_lag: Floats, tally: Floats) -> None:
+    """Add frame ``at`` to the evidence, and set ``tally[LAG]`` and ``tally[MATCH]``.
+
+    ``headings`` is a ring of frames, each with the viewer's and the group's movement over two
+    spans of time: (frames, 2, 2, 2).
+    """
+    best = MAX_LAG
+    for slot in range(2 * MAX_LAG + 1):
+        lag = slot - MAX_LAG
+        along = _product(headings, at, lag, 0, 0) + _product(headings, at, lag, 1, 1)
+        by_lag[0, slot] = by_lag[0, slot] * _KEPT + along
+        by_lag[1, slot] = by_lag[1, slot] * _KEPT**2 + along**2
+    for slot in range(2 * MAX_LAG + 1):
+        if by_lag[0, slot] > by_lag[0, best]:
+            best = slot
+    for axis in range(2):
+        along = _product(headings, at, int(tally[LAG]), axis, axis)
+        across = _product(headings, at, int(tally[LAG]), axis, 1 - axis)
+        tally[_XX + axis] = tally[_XX + axis] * _KEPT + along
+        tally[_XY + axis] = tally[_XY + axis] * _KEPT + across
+        tally[_XX_SQUARED + axis] = tally[_XX_SQUARED + axis] * _KEPT**2 + along**2
+    now = headings[at % len(headings)]
+    tally[_SEEN] += now[0, 0, 0] * now[1, 0, 0] != 0
+
+    total, noise = by_lag[0, best], math.sqrt(by_lag[1, best])
+    shifted = total > _CERTAIN * noise and total - by_lag[0, MAX_LAG] > _BETTER * noise
+    slot = best if shifted else MAX_LAG
+    tally[LAG] = slot - MAX_LAG
+    tally[MATCH] = _decide(by_lag[0, slot], math.sqrt(by_lag[1, slot]), tally)
+
+
+@kernel
+def _product(headings: Floats, at: int, lag: int, own_axis: int, axis: int) -> float:
+    own = headings[(at - max(-lag, 0)) % len(headings), 0]
+    group = headings[(at - max(lag, 0)) % len(headings), 1]
+    return own[0, own_axis] * group[0, axis] + own[1, own_axis] * group[1, axis]
+
+
+@kernel
+def _decide(total: float, noise: float, tally: Floats) -> int:
+    x = tally[_XX] / (math.sqrt(tally[_XX_SQUARED]) + 1e-9)
+    y = tally[_YY] / (math.sqrt(tally[_YY_SQUARED]) + 1e-9)
+    along = abs(tally[_XX]) + abs(tally[_YY])
+    turned = max(
+        abs(tally[_XY] - tally[_YX]) - _SLANT * along, abs(tally[_XY] + tally[_YX]) - along
+    )
+    if min(x, y) < -_CERTAIN:
+        return Match.MIRRORED_X.value if x < y else Match.MIRRORED_Y.value
+    if turned > _CERTAIN * noise:
+        return Match.TURNED.value
+    if abs(tally[LAG]) == MAX_LAG:
+        return Match.OUT_OF_STEP.value
+    bar = _STILL_FOLLOWS if tally[MATCH] == Match.FOLLOWS.value else _FOLLOWS
+    if total > bar * noise and min(x, y) > -_AGAINST and turned < _AGAINST * noise:
+        return Match.FOLLOWS.value
+    return Match.UNDECIDED.value if tally[_SEEN] < _PATIENCE else Match.UNRELATED.value

@@ -1,0 +1,164 @@
+"""What was showing during a recording, from a study's rows, from markers or from options."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from streamgaze.errors import StreamgazeError
+from streamgaze.gaze import MAX_STEP_BACK, Floats, Gaze, Tracker
+from streamgaze.labels import experiment_markers, sample_interval
+from streamgaze.recordings import Recording, Row, origin_of, seconds_in
+from streamgaze.reference.file import MAX_SECONDS
+from streamgaze.reference.measuring.frames import RATE, frame_at, to_frames
+from streamgaze.reference.playlist import Order, Playlist, StimulusMarkers, parse_stimulus
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The options that say when which stimulus plays."""
+
+    stimuli: tuple[tuple[str, float | None], ...]
+    """Each name, and when it starts; None for the first sample."""
+    markers: StimulusMarkers
+
+    @classmethod
+    def parse(
+        cls,
+        stimulus: str | Iterable[str] | None = None,
+        stimulus_marker: str | Iterable[str] | None = None,
+        known: Sequence[str] = (),
+    ) -> "Schedule":
+        """From ``NAME[@SECONDS]`` and ``PATTERN[=MEANING]``, each one or several.
+
+        Beside markers, a name with no time only says which stimulus a plain marker starts, as the
+        only one that is ``known`` also does.
+        """
+        given = [parse_stimulus(text) for text in _several(stimulus)]
+        untimed = [name for name, seconds in given if seconds is None]
+        if len(untimed) > 1:
+            raise StreamgazeError("Say when each stimulus starts, as in --stimulus NAME@SECONDS.")
+        only = next(iter(untimed or (known if len(known) == 1 else ())), None)
+        markers = StimulusMarkers(_several(stimulus_marker), only)
+        return cls(tuple(each for each in given if each[1] is not None or not markers), markers)
+
+    def __bool__(self) -> bool:
+        return bool(self.stimuli or self.markers)
+
+    def starts(self, first: float, *, live: bool = False) -> list[Order]:
+        """The starts that were given by time, for gaze whose first sample is at ``first``.
+
+        Live, they count from that sample. In a recording they are read as a study's are.
+        """
+        return [
+            _start(name, first + (at or 0.0) if live or at is None else _on_clock(at, first))
+            for name, at in self.stimuli
+        ]
+
+    def orders(self, gaze: Gaze, rows: Sequence[Row] = ()) -> list[Order]:
+        """Every command for a recording, in time order. Rows with a stimulus overrule options."""
+        if any(row.columns.get("stimulus") for row in rows):
+            orders = _from_rows(gaze, rows)
+        else:
+            marked = (self.markers.order(m.label, m.time) for m in experiment_markers(gaze))
+            orders = [*self.starts(float(gaze.time[0])), *filter(None, marked)]
+        if orders and (np.diff(gaze.time) < -MAX_STEP_BACK).any():
+            raise StreamgazeError(
+                "The clock jumps back, so a stimulus's start could mean two moments. Split the "
+                "recording at the jump."
+            )
+        return sorted(orders, key=lambda order: order.values["time"])
+
+
+class Viewing(NamedTuple):
+    """One person watching one stimulus once, through any pauses and seeks."""
+
+    path: str
+    participant: str
+    stimulus: str
+    frames: Floats
+    """(m, 2) degrees, from the stimulus's beginning. NaN where it was not seen."""
+    times: Floats
+    """(m,) when each frame ended, on the recording's clock. NaN where it was not shown."""
+
+
+def viewings(recording: Recording, schedule: Schedule) -> list[Viewing]:
+    """Everything that a recording's wearer was shown."""
+    gaze, playlist = recording.gaze, Playlist()
+    try:
+        for order in schedule.orders(gaze, recording.rows):
+            playlist.apply(order)
+    except StreamgazeError as error:
+        raise StreamgazeError(f"{recording.name}: {error}") from None
+    parts: dict[tuple[float, str], list[tuple[float, int, int]]] = {}
+    end = float(gaze.time[-1]) + sample_interval(gaze.time)
+    for showing, since, until in playlist.between(float(gaze.time[0]), end):
+        onset, name = showing.onset, showing.stimulus or ""
+        first, last = max(0, -frame_at(onset - since)), frame_at(until - onset)
+        if last > MAX_SECONDS * RATE:
+            raise StreamgazeError(
+                f"{recording.name}: {name} runs to {last / RATE:.0f} s, and the limit is "
+                f"{MAX_SECONDS // 3600} hours. Is its start on the recording's clock?"
+            )
+        if last > first:
+            parts.setdefault((showing.began, name), []).append((onset, first, last))
+    found = []
+    for (began, name), played in parts.items():
+        whole = np.full((max(last for *_, last in played), 3), np.nan)
+        for onset, first, last in reversed(played):  # what was seen twice counts the first time
+            whole[first:last, :2] = to_frames(gaze.time, gaze.samples, onset, first, last - first)
+            whole[first:last, 2] = onset + np.arange(first + 1, last + 1) / RATE
+        person = _wearer(recording, began)
+        found.append(Viewing(recording.name, person, name, whole[:, :2].copy(), whole[:, 2].copy()))
+    return found
+
+
+def is_on_screen(tracker: Tracker) -> bool:
+    """Whether the gaze may be on a screen's axes. A head-worn tracker's turns with the head."""
+    return not tracker.head_mounted or tracker.simulated
+
+
+def _wearer(recording: Recording, time: float) -> str:
+    rows = recording.rows
+    if len({row.participant for row in rows}) > 1:
+        origin = origin_of(recording.gaze, rows)
+        rows = sorted(rows, key=lambda row: (origin + row.end <= time, row.start))
+    return rows[0].participant
+
+
+def _from_rows(gaze: Gaze, rows: Sequence[Row]) -> list[Order]:
+    """A row spans its stimulus, unless an ``onset`` says that it is only a part of one."""
+    origin, first = origin_of(gaze, rows), float(gaze.time[0])
+    timed = any(not row.is_whole for row in rows)
+    starts: dict[tuple[float, str], None] = {}
+    stops = []
+    for row in rows:
+        if not (name := row.columns.get("stimulus")):
+            continue
+        onset = seconds_in(row.columns, "onset", math.nan)
+        if math.isfinite(onset):
+            starts[origin + onset if timed else _on_clock(onset, first), name] = None
+            continue
+        starts[origin + row.start if math.isfinite(row.start) else first, name] = None
+        if math.isfinite(row.end):
+            stops.append(Order("stop_stimulus", {"time": origin + row.end}))
+    times = sorted(time for time, _ in starts)
+    if twice := [time for time, later in pairwise(times) if time == later]:
+        raise StreamgazeError(f"two stimuli start at {twice[0]:g} s. Give each row its start.")
+    return stops + [_start(name, time) for time, name in starts]
+
+
+def _on_clock(seconds: float, first: float) -> float:
+    """A time that lies before the first sample can only count from it."""
+    return first + seconds if seconds < first - 1 else seconds
+
+
+def _start(name: str, time: float) -> Order:
+    return Order("start_stimulus", {"name": name, "time": time})
+
+
+def _several(texts: str | Iterable[str] | None) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts or ())
