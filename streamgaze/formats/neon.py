@@ -54,8 +54,9 @@ class _Recording:
         lids = np.zeros(len(time), bool) if apertures is None else ~np.isnan(apertures[:, 0])
         blinking = neon.blinking(time, self.blinks / 1e9) & ~lids
         samples[blinking] = np.nan
-        if self.pupils and len(self.pupils[0]) and np.isnan(samples[:, 2::3]).all(1).mean() > 0.9:
-            self.warnings += ["The eye states beside this gaze cover little or none of it."]
+        stated = self.pupils is not None and len(self.pupils[0]) > 0
+        if stated and pupils is not None and np.isnan(pupils).all(axis=1).sum() > len(time) / 2:
+            self.warnings.append("The eye states beside this gaze cover under half of it.")
         tracker = neon.INVISIBLE if self.invisible else neon.NEON
         tracker = replace(tracker, combined=self.angles.shape[1] == 2)
         markers = [Marker(float(at) / 1e9, str(name), "events") for at, name in self.events]
@@ -163,17 +164,20 @@ def _exported_camera(folder: Path) -> Camera | None:
 
 
 def _sibling(
-    folder: Path, name: str, needed: Sequence[str], numbers: Sequence[str] = ()
+    path: Path | None, warnings: list[str], needed: Sequence[str], numbers: Sequence[str] = ()
 ) -> dict[str, Any]:
     """A sibling's columns, or none if it is absent or blank. ``needed`` starts with a time."""
-    if (path := siblings.beside(folder, name)) is None:
+    if path is None:
         return {}
     with siblings.reading(path):
         if (sheet := siblings.table(path, *needed)) is None:
+            warnings.append(f"{path.name} is blank. If it should not be, export it again.")
             return {}
         times = [column for column in needed if _TIME in column]
         rows = _rows(sheet, [*times, *numbers], needed[len(times) :])
         tenths = stack(rows, times) / 1e8
+        if undated := np.count_nonzero(~np.isfinite(tenths).all(axis=1)):
+            warnings.append(f"Rows of {path.name} left out for having no timestamp: {undated}.")
         tenths = tenths[np.isfinite(tenths)]
         # A whole tenth of a second may be chance, unless it is written with an exponent.
         grain = 1 if re.search(r"(?i)\de\+18", "".join(sheet.lines)) else 1e3
@@ -188,12 +192,16 @@ def _add_siblings(found: _Recording, folder: Path) -> None:
         for measure in ("pupil diameter", "eyelid aperture")
     )
     one = "pupil diameter [mm]"
-    if state := _sibling(folder, "3d_eye_states.csv", [_TIME], [*pupils, *apertures, one]):
+
+    def sibling(name: str, *columns: Sequence[str]) -> dict[str, Any]:
+        return _sibling(siblings.beside(folder, name), found.warnings, *columns)
+
+    if state := sibling("3d_eye_states.csv", [_TIME], [*pupils, *apertures, one]):
         sizes = pupils if pupils[0] in state else [one, pupils[1]]
         found.pupils = state[_TIME], stack(state, sizes)
         found.apertures = state[_TIME], stack(state, apertures)
     edges = f"start {_TIME}", f"end {_TIME}"
-    if blinks := _sibling(folder, "blinks.csv", edges):
+    if blinks := sibling("blinks.csv", edges):
         found.blinks = stack(blinks, edges)
-    if events := _sibling(folder, "events.csv", [_TIME, "name"]):
+    if events := sibling("events.csv", [_TIME, "name"]):
         found.events = list(zip(events[_TIME], events["name"]))

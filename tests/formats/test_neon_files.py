@@ -102,7 +102,15 @@ def test_a_sibling_with_all_its_digits_is_read_in_any_form(export, name):
 def test_a_blank_list_of_blinks_leaves_them_to_the_blink_id(export):
     before = read(export)
     (export / "blinks.csv").write_text("\n")
-    same(read(export), before)
+    after = read(export)
+    assert_array_equal(after.samples, before.samples)
+    assert "blinks.csv is blank" in after.warnings[0]
+
+
+def test_a_blink_without_a_start_is_reported(export):
+    path = export / "blinks.csv"
+    path.write_text(path.read_text().replace(str(BLINKS[0][0]), ""))
+    assert read(export).warnings == ["Rows of blinks.csv left out for having no timestamp: 1."]
 
 
 def test_eye_states_of_another_recording_are_reported(export):
