@@ -1,7 +1,7 @@
 """A slow signal on a fast clock: a program that logs the newest gaze more often than it changes.
 
-A *run* is a stretch of rows with exactly one position. A slow signal has runs of one length, give
-or take a row. Rounded, frozen or noiseless gaze has runs of any length, and is left alone.
+A *run* is a stretch of rows with exactly one position. A slow signal's runs are of one length, or
+too brief for a fixation. Rounded, frozen or noiseless gaze has others, and is left alone.
 """
 
 from typing import Any
@@ -15,7 +15,9 @@ from streamgaze.gaze import MAX_STEP_BACK, Floats
 RUNS = 64
 """The latest runs, by which the signal is judged."""
 EVIDENCE = 10
-"""How many of them must repeat a position for as long as the run before them did."""
+"""How many of them must repeat a position as a slow signal does."""
+BRIEF = 0.06
+"""Seconds. No fixation is shorter."""
 LONGEST_WAIT = 0.6
 """Seconds that one run may last while the opening samples wait for the first judgement."""
 
@@ -37,7 +39,7 @@ class Repeats:
     def _reset(self) -> None:
         self._time, self._position = np.full(1, np.nan), np.full((1, 4), np.inf)
         self._began, self._length, self._abrupt = np.nan, 0, True  # the run that is open
-        self._lengths, self._abrupts = np.ones(RUNS + 1, int), np.ones(RUNS + 1, bool)
+        self._history = np.ones((3, RUNS + 1), int)  # each run's rows, if abrupt, and if brief
         self._runs, self._calm = 0, False
         self._opening = True
         self._waiting: list[Any] = []
@@ -69,13 +71,13 @@ class Repeats:
         starts = np.append(-self._length, changes)
         began = np.append(self._began, time[changes])
         ended = seen[changes] & (starts[1:] > starts[:-1])
-        lengths = np.append(self._lengths, (starts[1:] - starts[:-1])[ended])
-        abrupts = np.append(self._abrupts, (abrupt[1:] & abrupt[:-1])[ended])
-        periods, hopeless = _judge(lengths, abrupts, self._runs)
+        new = starts[1:] - starts[:-1], abrupt[1:] & abrupt[:-1], began[1:] - began[:-1] < BRIEF
+        history = np.concatenate([self._history, np.array(new)[:, ended]], axis=1)
+        periods, hopeless = _judge(history, self._runs)
         self._began, self._length, self._abrupt = began[-1], len(time) - starts[-1], abrupt[-1]
-        self._lengths, self._abrupts = lengths[-RUNS - 1 :], abrupts[-RUNS - 1 :]
+        self._history = history[:, -RUNS - 1 :]
         self._runs = min(self._runs + len(periods) - 1, RUNS)
-        still = self._lengths.max() > 1 or (self._length > 1 and seen[-1])
+        still = self._history[0].max() > 1 or (self._length > 1 and seen[-1])
         self._calm = self._runs == RUNS and not still
         if not (self._opening or periods.any()):
             return time, samples
@@ -125,10 +127,10 @@ def _flags(four: Any) -> Any:
     return four.view(np.uint32)[:, 0]
 
 
-def _judge(lengths: Any, abrupt: Any, known: int) -> tuple[Floats, Any]:
+def _judge(history: Any, known: int) -> tuple[Floats, Any]:
     """Before the new runs and after each: the rows a true sample takes, or 0 for no slow signal.
 
-    The first ``RUNS + 1`` entries are history, of which the last ``known`` really were seen.
+    The first ``RUNS + 1`` runs are earlier ones, of which the last ``known`` really were seen.
     Also returns where the runs so far speak against a slow signal.
     """
 
@@ -136,10 +138,11 @@ def _judge(lengths: Any, abrupt: Any, known: int) -> tuple[Floats, Any]:
         total = np.append(0, np.cumsum(values))
         return total[RUNS:] - total[RUNS - count : -count]
 
-    length, before = lengths[1:], lengths[:-1]
+    length, before = history[0, 1:], history[0, :-1]
+    abrupt, brief = history[1:, 1:] > 0
     regular = np.abs(length - before) <= np.maximum(1, length // 4)
-    held = regular & (length > 1) & ((before > 1) | abrupt[1:])
-    odd = ~held & ((length > 1) | ~regular)
+    held = (length > 1) & ((regular & (before > 1)) | (abrupt & (regular | brief)))
+    odd = (length > 1) & ~held
     helds, odds = latest(held), latest(odd)
     runs = known + np.arange(len(helds))
     hopeless = (odds > EVIDENCE // 3) | (runs >= np.minimum(8 * (helds + 1), RUNS))

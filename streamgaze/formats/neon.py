@@ -146,12 +146,8 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
 
 
 def _rows(sheet: Sheet, numbers: Sequence[str], texts: Sequence[str] = ()) -> dict[str, Any]:
-    """Those of the columns that the table has, less a last row that sums the others up."""
-    rows = sheet.read(*(sheet.locate({name: name for name in names}) for names in (numbers, texts)))
-    time = rows[numbers[0]]
-    if len(time) > 2 and np.isclose(time[-1], np.nansum(time[:-1]), rtol=1e-4, atol=0):
-        rows = {name: column[:-1] for name, column in rows.items()}
-    return rows
+    """Those of the columns that the table has."""
+    return sheet.read(*(sheet.locate({name: name for name in names}) for names in (numbers, texts)))
 
 
 def _exported_camera(folder: Path) -> Camera | None:

@@ -190,6 +190,14 @@ def test_a_slow_signal_on_a_fast_clock_is_read_at_its_true_rate(true, logged, tm
     assert np.abs(differences).mean() < (0.005 if logged % true == 0 else 0.05)
 
 
+def test_repeats_of_uneven_length_are_dropped_too():
+    time, samples = gaze(20, 57)
+    lengths = np.random.default_rng(0).choice([1, 1, 1, 2, 2, 3], len(time))
+    held = np.repeat(samples, lengths, axis=0)
+    after = clean(np.linspace(time[0], time[-1], len(held)), held)[1]
+    assert len(after) == pytest.approx(len(time), rel=0.03)
+
+
 @pytest.mark.parametrize("true", [2, 10, 15])
 def test_a_signal_too_slow_to_answer_is_unknown_on_any_clock(true):
     time, samples, _ = clean(*logged_at(*gaze(20, true), 200))
