@@ -1,7 +1,7 @@
 """The one sample layout that every tracker and file is decoded to."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,6 +23,10 @@ MAX_STEP_BACK = 0.5
 """Seconds by which a sample may be late. A longer step back is a new clock."""
 MAX_GAP = 10.0
 """Seconds without a sample after which a new segment starts."""
+SILENCE = 0.7
+"""Seconds without a sample after which the signal counts as lost."""
+OUR_STREAMS, OUR_LABELS = "streamgaze_", "streamgaze:"
+"""How the names of streamgaze's own marker streams begin, and its labels in others' streams."""
 
 
 class Marker(NamedTuple):
@@ -34,8 +38,20 @@ class Marker(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
-        """Whether it is on one of streamgaze's own streams, and so no part of the experiment."""
-        return self.stream.startswith("streamgaze")
+        """Whether streamgaze wrote it about its own work, so that it is no part of the experiment."""
+        return self.stream.startswith(OUR_STREAMS) or self.label.startswith(OUR_LABELS)
+
+
+class Entry(NamedTuple):
+    """A line of a run's journal: a break, a setting or a command, with JSON ``values``.
+
+    It takes effect after the sample stamped ``time``, or before the first if that is minus
+    infinity. A recording keeps the journal, and so can be replayed as it happened.
+    """
+
+    time: float
+    name: str
+    values: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -70,6 +86,14 @@ class Gaze:
     warnings: list[str] = field(default_factory=list)
     read_as: dict[str, str] = field(default_factory=dict)
     """How it was read, in words: the ``columns``, ``unit``, ``time`` and what was ``lost``."""
+    participant: str | None = None
+    """Who wore the tracker, where the file says so."""
+    journal: list[Entry] = field(default_factory=list)
+    """What happened during a run that streamgaze recorded, in order."""
+    breaks: list[float] = field(default_factory=list)
+    """The times of the last samples before the source fell silent or restarted, if recorded."""
+    offsets: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    """From an XDF file: (k, 2) times on the gaze's clock, and what led to the recorder's then."""
 
     @property
     def duration(self) -> float:

@@ -120,11 +120,7 @@ def stretches(gaze: Gaze, labelling: Labelling) -> list[Stretch]:
 def experiment_markers(gaze: Gaze) -> list[Marker]:
     """The markers in time order, without the ones that streamgaze wrote about its predictions."""
     return sorted(
-        (
-            marker
-            for marker in gaze.markers
-            if not (marker.is_ours or marker.label.startswith("streamgaze:"))
-        ),
+        (marker for marker in gaze.markers if not marker.is_ours),
         key=lambda marker: marker.time,
     )
 

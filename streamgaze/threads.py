@@ -1,5 +1,7 @@
-"""Work on several threads, with bounded memory."""
+"""Threads whose errors are never lost, and parallel work with bounded memory."""
 
+import logging
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -7,6 +9,30 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+log = logging.getLogger(__name__)
+
+failures: list[str] = []
+"""What went wrong in the background of this process. A live run raises its share when it stops."""
+
+
+def report(name: str, error: BaseException | None) -> None:
+    """Tell the user now of an error that nobody is there to catch, and keep it for the end."""
+    failures.append(f"{name} failed: {error!r}.")
+    log.error("%s", failures[-1])
+
+
+def spawn(job: Callable[[], object], name: str) -> threading.Thread:
+    """Run ``job`` in the background. If it raises, that is reported under ``name``."""
+
+    def run() -> None:
+        try:
+            job()
+        except BaseException as error:
+            report(name, error)
+
+    thread = threading.Thread(target=run, name=f"streamgaze: {name}", daemon=True)
+    thread.start()
+    return thread
 
 
 def map_ahead(

@@ -91,7 +91,7 @@ def analysis_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def claim_results(results: Sequence[str | None], force: bool, keep: Sequence[Any] = ()) -> None:
     """Claim each result's path. Even ``--force`` does not let one take a path in ``keep``."""
-    from streamgaze.live.baselines import SUFFIX
+    from streamgaze.live.outputs.baseline_file import SUFFIX
 
     taken = {Path(path).resolve() for path in keep if isinstance(path, str | Path)}
     for path in results:

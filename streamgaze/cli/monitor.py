@@ -20,7 +20,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.paths import claim
 
 if TYPE_CHECKING:
-    from streamgaze.live.loop import Monitor
+    from streamgaze.live.monitoring import Monitor
     from streamgaze.live.outputs import JsonLines
     from streamgaze.live.outputs.terminal import View
 
@@ -82,7 +82,7 @@ def watch(
     **sharing: Any,
 ) -> None:
     """Monitor ``sources`` into the outputs that the options name."""
-    from streamgaze.live.loop import Monitor
+    from streamgaze.live.monitoring import Monitor
     from streamgaze.sources import check_url
 
     for url in sources:
@@ -159,7 +159,7 @@ def _add_sharing(
 
 def _add_lines(monitor: Monitor, path: str, files: contextlib.ExitStack) -> JsonLines:
     """Added last, and so closed last: its reader may keep it waiting."""
-    from streamgaze.live.baselines import BaselineFile
+    from streamgaze.live.outputs.baseline_file import BaselineFile
     from streamgaze.live.outputs import JsonLines
 
     lines = JsonLines(files.enter_context(open_result(path)))

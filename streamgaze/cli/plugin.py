@@ -63,7 +63,7 @@ def worker(
     from streamgaze.live.capture.worker import Link, Orders
 
     orders = Orders()
-    from streamgaze.live.loop import Monitor
+    from streamgaze.live.monitoring import Monitor
     from streamgaze.live.outputs.publish import LslPublisher
     from streamgaze.models.engine import use_one_thread
     from streamgaze.pipeline import Baseline

@@ -162,7 +162,7 @@ class _Job:
 
     def _open(self) -> None:
         from streamgaze.analysis.predicting import Table
-        from streamgaze.live.baselines import BaselineFile
+        from streamgaze.live.outputs.baseline_file import BaselineFile
 
         if self._table or self._lines:
             return

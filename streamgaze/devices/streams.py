@@ -1,6 +1,7 @@
 """Recognise gaze among LSL streams, live or in an XDF file, and decode it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 from xml.etree import ElementTree
@@ -15,9 +16,11 @@ from streamgaze.devices.ordering import Ordering, Rows
 from streamgaze.devices.pupil_core import Relay
 from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import CHANNELS, MAX_RATE, Floats, Tracker
+from streamgaze.gaze import CHANNELS, MAX_RATE, OUR_LABELS, OUR_STREAMS, Floats, Tracker
 
 MAX_CHANNELS = 512
+_MAX_CODES = 64
+"""Channels of a stream of event codes."""
 
 
 class Decoder(Protocol):
@@ -51,6 +54,8 @@ class Stream:
     """The rest of the description, flat: ``manufacturer``, ``model`` and so on."""
     number: str = ""
     """Its id in an XDF file."""
+    recorded: dict[str, str] = field(default_factory=dict)
+    """What streamgaze noted about it in a recording, such as the ``participant``."""
 
     @classmethod
     def from_xml(cls, xml: str) -> "Stream":
@@ -77,6 +82,7 @@ class Stream:
             top.get("source_id", ""),
             [apps.Channel.described(texts) for texts in padded],
             _texts(desc) | _texts(_child(desc, "acquisition")),
+            recorded=_texts(_child(desc, "streamgaze")),
         )
 
     @property
@@ -86,13 +92,15 @@ class Stream:
     @property
     def is_markers(self) -> bool:
         """Text of any kind, or event codes."""
-        coded = self.count == 1 and any(w in self.type.lower() for w in ("marker", "event", "trig"))
-        return self.format == "string" or coded
+        words = f"{self.type} {'' if self.suggests_gaze or self.rate else self.name}".lower()
+        coded = self.count <= _MAX_CODES and re.search("marker|event|trig|stim|ttl", words)
+        return self.format == "string" or bool(coded and self.type.lower() != "gaze")
 
     @property
-    def is_trigger_line(self) -> bool:
-        """Whether codes are sampled steadily, so that only a change to a code is an event."""
-        return self.format != "string" and self.rate > 0
+    def marker_name(self) -> str:
+        """The ``stream`` of its markers, by which streamgaze knows its own under any name."""
+        published = self.source_id.startswith(OUR_LABELS)
+        return OUR_STREAMS + self.name.removeprefix(OUR_STREAMS) if published else self.name
 
     @property
     def suggests_gaze(self) -> bool:
@@ -102,15 +110,24 @@ class Stream:
 
     def __str__(self) -> str:
         known = {"type": self.type, "host": self.host, "source id": self.source_id}
-        known["number"] = self.number
+        known |= {"number": self.number, "participant": self.recorded.get("participant", "")}
         details = [f"{name} {value[:80]!r}" for name, value in known.items() if value]
         return f"{self.name[:80]!r} ({', '.join([*details, f'{self.count} channels'])})"
 
 
-def marker_label(values: Iterable[str | bytes | float]) -> str:
-    """The label for one sample of a marker stream."""
-    texts = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in values)
-    return " ".join(v if isinstance(v, str) else f"{v:.15g}" for v in texts).strip()
+class MarkerLabels:
+    """Turns the samples of one marker stream, in order, into labels. An empty one is no event."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._steady = stream.format != "string" and stream.rate > 0
+        self._before = ""
+
+    def __call__(self, values: Sequence[str | bytes | float]) -> str:
+        texts = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in values)
+        label = " ".join(v if isinstance(v, str) else f"{v:.15g}" for v in texts).strip()
+        before, self._before = self._before, label
+        # On a line that is sampled steadily, only a change to a code is an event.
+        return "" if self._steady and (label == before or not any(values)) else label
 
 
 def _nested(element: ElementTree.Element, depth: int = 6) -> Any:
@@ -181,7 +198,10 @@ def usable(streams: Sequence[Stream], layout: Layout, *, named: bool = False) ->
 def choose(streams: Sequence[Stream], layout: Layout, *, named: bool = False) -> Stream:
     """The one gaze stream among these, or an error that lists them. Never picks one of several."""
     if layout.stream is not None:
-        wanted = [s for s in streams if layout.stream in (s.name, s.host, s.source_id, s.number)]
+        name = layout.stream.casefold()
+        wanted = [s for s in streams if s.recorded.get("participant", "").casefold() == name] or [
+            s for s in streams if layout.stream in (s.name, s.host, s.source_id, s.number)
+        ]
         if not wanted:
             raise StreamgazeError(f"--stream {layout.stream} fits none of these:{_list(streams)}")
         streams, named = wanted, True
@@ -190,8 +210,8 @@ def choose(streams: Sequence[Stream], layout: Layout, *, named: bool = False) ->
         return found[0]
     if found:
         raise StreamgazeError(
-            "There are several gaze streams. Choose one by its name, host or source id with "
-            f"--stream:{_list(found)}"
+            "There are several gaze streams. Choose one by its participant, name, host or source "
+            f"id with --stream:{_list(found)}"
         )
     near = [s for s in streams if named or (s.suggests_gaze and not s.is_markers)]
     if near:

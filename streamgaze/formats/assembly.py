@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streamgaze.devices.ordering import Ordering
+from streamgaze.devices.ordering import Ordering, join
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import MAX_RATE, Floats, Gaze
 
@@ -45,7 +45,8 @@ def ordered(gaze: Gaze) -> Gaze:
     if np.isfinite(gaze.time).all() and (gaze.time[1:] > gaze.time[:-1]).all():
         return gaze
     ordering = Ordering(1)
-    gaze.time, rows = ordering.push(gaze.time, np.arange(count, dtype=float)[:, None])
+    numbers = np.arange(count, dtype=float)[:, None]
+    gaze.time, rows = join([ordering.push(gaze.time, numbers), ordering.flush()])
     if count >= 20 and (ordering.late > count * 0.6 or ordering.jumps > count * 0.1):
         raise StreamgazeError("its rows are not in time order. Sort them by time, earliest first.")
     if count >= 20 and ordering.repeated > count * 0.6:

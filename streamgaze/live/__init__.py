@@ -6,7 +6,7 @@ Names load on first use, so that recording and replaying load no model.
 from importlib import import_module
 from typing import Any
 
-_HOMES = {"Monitor": "loop", "monitor": "iterator"}
+_HOMES = {"Monitor": "monitoring", "monitor": "iterator"}
 __all__ = list(_HOMES)
 
 

@@ -1,21 +1,30 @@
-"""The live loop without a model: it connects, hands gaze to outputs and notices silence."""
+"""The live loop: it connects, and takes each source's gaze to the outputs and to its pipeline."""
 
 from __future__ import annotations
 
+import functools
 import logging
 import math
 import threading
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from time import monotonic
-from typing import TypeVar
+from time import monotonic, perf_counter
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from streamgaze import threads
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
-from streamgaze.live.feed import Feed, Status
+from streamgaze.gaze import Marker
+from streamgaze.live import feed as feeds
+from streamgaze.live.feed import Feed
 from streamgaze.live.outputs import Output
 from streamgaze.live.outputs.recorder import Recorder
-from streamgaze.sources import Chunk, check_url, open_source
+from streamgaze.live.status import Status
+from streamgaze.sources import check_url, open_source
+
+if TYPE_CHECKING:
+    from streamgaze.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 Self = TypeVar("Self", bound="Acquisition")
@@ -25,36 +34,73 @@ _TICK = 0.05
 _RETRY = 0.5
 
 
+def wearers(
+    sources: str | Sequence[str], participant: str | Sequence[str] | None
+) -> dict[str, str | None]:
+    """Who wears each source, in the order given. Mistakes are refused before anything connects."""
+    urls = [sources] if isinstance(sources, str) else list(sources)
+    names = [participant] if isinstance(participant, str) else list(participant or ())
+    if not urls or len(set(urls)) < len(urls):
+        raise StreamgazeError("Name at least one source, and each source only once.")
+    for url in urls:
+        check_url(url)
+    if names and len(names) != len(urls):
+        raise StreamgazeError(
+            f"There are {len(urls)} sources and {len(names)} participants. "
+            "Name one participant for each source, in the same order."
+        )
+    return dict(zip(urls, names)) if names else dict.fromkeys(urls)
+
+
 class Acquisition:
-    """Runs on threads of its own between ``start`` and ``stop``, or as a context manager."""
+    """Runs on threads of its own between ``start`` and ``stop``, or as a context manager.
+
+    Args:
+        sources: One address, or several.
+        participant: The wearer's name, or one for each source.
+        layout: How to read an LSL stream that does not describe itself.
+        markers: LSL marker streams of other machines to follow.
+        wait: Seconds that a source may take to appear.
+        outputs: What gets the gaze and the predictions.
+        pipelines: By source. Without them, gaze is only passed on.
+    """
 
     def __init__(
         self,
         sources: str | Sequence[str],
         *,
+        participant: str | Sequence[str] | None = None,
         layout: Layout | None = None,
         markers: Sequence[str] = (),
         wait: float = 10,
         outputs: Iterable[Output] = (),
+        pipelines: Mapping[str, Pipeline] | None = None,
     ) -> None:
-        self.sources = [sources] if isinstance(sources, str) else list(sources)
-        if not self.sources or len(set(self.sources)) < len(self.sources):
-            raise StreamgazeError("Name at least one source, and each source only once.")
-        for url in self.sources:
-            check_url(url)
-        self.outputs = list(outputs)
-        self._feeds = {url: Feed(url) for url in self.sources}
-        self._opening = {"layout": layout or Layout(), "markers": markers, "wait": wait}
+        named = wearers(sources, participant)
+        self.sources = list(named)
+        self.participants = {url: name for url, name in named.items() if name}
+        self.layout = layout or Layout()
+        self._feeds = {
+            url: Feed(url, name, (pipelines or {}).get(url), self._send)
+            for url, name in named.items()
+        }
+        self._opening = {"layout": self.layout, "markers": markers, "wait": wait}
+        self._orders: deque[Callable[[], object]] = deque()
         self._wake = threading.Event()
         self._tried = threading.Event()
         self._stopping = threading.Event()
         self._adopting = threading.Lock()
-        self._thread = threading.Thread(target=self._run, name="streamgaze loop", daemon=True)
-        self._failure: Exception | None = None
+        self._thread: threading.Thread | None = None
+        self._turned = math.inf
+        self._failures_before = len(threads.failures)
         self._complained: set[Output] = set()
+        self.outputs: list[Output] = []
+        for output in outputs:
+            self.add_output(output)
 
     def add_output(self, output: Output) -> None:
         """It is closed by ``stop``, after the outputs that were added before it."""
+        output.attached(self)
         for feed in self._feeds.values():
             if feed.source and feed.announced:
                 output.connected(feed.source)
@@ -66,14 +112,17 @@ class Acquisition:
         log.info("Connecting to %s", ", ".join(self.sources))
         try:
             for feed in feeds:
-                threading.Thread(target=self._connect, args=(feed,), daemon=True).start()
-            while not any(feed.source for feed in feeds):
-                if all(feed.error for feed in feeds):
-                    raise StreamgazeError("\n".join(str(feed.error) for feed in feeds))
+                threads.spawn(functools.partial(self._connect, feed), f"Connecting to {feed.url}")
+            while not (any(feed.source for feed in feeds) or self._stopping.is_set()):
+                if all(errors := [feed.error for feed in feeds]):
+                    raise StreamgazeError("\n".join(map(str, errors))) from errors[0]
                 self._tried.wait(_TICK)
                 self._tried.clear()
-            self._thread.start()
+            with self._adopting:
+                if not self._stopping.is_set():
+                    self._thread = threads.spawn(self._run, "The live loop")
         except BaseException:
+            self._failures_before = len(threads.failures)  # this error says it all
             self.stop()
             raise
         return self
@@ -84,22 +133,28 @@ class Acquisition:
         # In short naps, because an untimed wait does not see Ctrl-C on Windows.
         while not self._stopping.wait(min(0.2, end - monotonic())) and monotonic() < end:
             pass
-        if self._failure:
-            raise self._failure
         return not self._stopping.is_set()
 
     def stop(self) -> None:
-        """Close the sources, deliver everything they gave, and close the outputs."""
+        """Close the sources, deliver everything they gave, and close the outputs.
+
+        Raises if a file is incomplete, or if anything failed in the background meanwhile.
+        """
         with self._adopting:
             self._stopping.set()
         self._wake.set()
-        if self._thread.is_alive():
+        if self._thread:
             self._thread.join()
         self._close_sources()
         outputs, self.outputs = self.outputs, []
+        problems: list[str] = []
         with ExitStack() as closing:
             for output in reversed(outputs):
-                closing.callback(output.close)
+                closing.callback(_close, output, problems)
+        problems += threads.failures[self._failures_before :]
+        self._failures_before = len(threads.failures)
+        if problems:
+            raise StreamgazeError("\n".join(problems))
 
     def __enter__(self: Self) -> Self:
         return self.start()
@@ -110,18 +165,62 @@ class Acquisition:
     def status(self) -> list[Status]:
         """A snapshot of each source. Any thread may ask."""
         snapshot = [feed.status() for feed in self._feeds.values()]
-        for output in self.outputs:
-            if isinstance(output, Recorder):
-                for status in snapshot:
-                    status.recording, status.recording_problem = str(output.path), output.problem
+        recorder = self._recorder()
+        for status in snapshot:
+            status.state = self.state(status.source)
+            if recorder:
+                status.recording, status.recording_problem = str(recorder.path), recorder.problem
         return snapshot
 
+    def state(self, source: str | None = None) -> str:
+        """The trigger's state, at once: a class of the model, or ``unknown``. It is never stale."""
+        feed = self._feed(source)
+        return feed.pipeline.state if feed.pipeline and self._is_current(feed) else "unknown"
+
+    def now(self, source: str | None = None) -> float:
+        """The time on the run's clock: the source's, run on through any jump."""
+        return self._feed(source).now()
+
+    def mark(self, label: object, source: str | None = None, time: float | None = None) -> None:
+        """Add a marker for ``source``, or for all, now or at ``time`` on the run's clock."""
+        for feed in [self._feed(source)] if source else self._feeds.values():
+            marker = Marker(feed.now() if time is None else time, str(label), "notes")
+            self._order(feed.mark, marker)
+
+    def command(self, source: str | None, name: str, **values: Any) -> None:
+        """Have the source's pipeline carry out a command, and record it. Any thread may ask."""
+        self._order(self._feed(source).command, name, **values)
+
+    def _order(self, job: Callable[..., object], *arguments: Any, **values: Any) -> None:
+        self._orders.append(functools.partial(job, *arguments, **values))
+        self._wake.set()
+
+    def _feed(self, source: str | None) -> Feed:
+        """By address or by participant. With one source, None names it."""
+        if source is None and len(self.sources) == 1:
+            source = self.sources[0]
+        named = [feed for feed in self._feeds.values() if feed.participant == (source or "")]
+        if source not in self._feeds and len(named) != 1:
+            raise StreamgazeError(f"Name one of the sources: {', '.join(self.sources)}.")
+        return self._feeds.get(source or "") or named[0]
+
+    def _is_current(self, feed: Feed) -> bool:
+        keeping_up = perf_counter() - self._turned < feeds.MAX_WAIT
+        return keeping_up and not self._stopping.is_set() and not feed.problem
+
+    def _recorder(self) -> Recorder | None:
+        return next((output for output in self.outputs if isinstance(output, Recorder)), None)
+
     def _connect(self, feed: Feed) -> None:
+        options: dict[str, Any] = {**self._opening, "keep_unread": self._recorder() is not None}
         while not self._stopping.is_set():
             try:
-                source = open_source(feed.url, **self._opening)  # type: ignore[arg-type]
-            except (StreamgazeError, OSError) as error:
-                feed.error = error
+                source = open_source(feed.url, **options)
+            except Exception as error:
+                expected = isinstance(error, StreamgazeError | OSError)
+                if not expected and repr(error) != repr(feed.error and feed.error.__cause__):
+                    threads.report(f"Connecting to {feed.url}", error)
+                feed.error = error if expected else _unexpected(feed.url, error)
                 self._tried.set()
                 self._stopping.wait(_RETRY)
                 continue
@@ -137,84 +236,71 @@ class Acquisition:
 
     def _close_sources(self) -> None:
         sources = [feed.source for feed in self._feeds.values() if feed.source]
-        closers = [threading.Thread(target=source.close, daemon=True) for source in sources]
-        for closer in closers:
-            closer.start()
-        for closer in closers:
+        for closer in [threads.spawn(s.close, f"Closing {s.url}") for s in sources]:
             closer.join()
 
     def _run(self) -> None:
         try:
             while not self._stopping.is_set():
+                self._turn()
                 self._wake.wait(_TICK)
                 self._wake.clear()
-                self._turn()
-                self._check_failure()
-            self._turn()
-            self._wind_down()
+            self._drain()
+            for feed in self._feeds.values():  # while the sources can still take an annotation
+                feed.stop()
             self._close_sources()
-            self._turn()
-            while any(feed.waiting for feed in self._feeds.values()):
-                self._turn()
+            self._drain()
             for feed in self._feeds.values():
                 feed.warn()
-        except Exception as error:
-            self._failure = error
+        finally:
             self._stopping.set()
 
-    def _turn(self) -> None:
-        taken = {}
+    def _drain(self) -> None:
+        self._turn(last=True)
+        while any(feed.waiting for feed in self._feeds.values()):
+            self._turn(last=True)
+
+    def _turn(self, *, last: bool = False) -> None:
+        now = perf_counter()
+        stalled, self._turned = now - self._turned > feeds.MAX_WAIT, now
+        while self._orders:
+            try:
+                self._orders.popleft()()
+            except StreamgazeError as error:
+                log.warning("%s", error)
+        pushes = {}
         for feed in self._feeds.values():
-            if feed.source and not feed.announced:
-                feed.announced = True
-                log.info("%s: %s", feed.url, feed.source.description)
-                feed.warn()
-                self._send("connected", feed.source)
-            if feed.announced and (chunks := feed.take()):
-                taken[feed] = chunks
-                self._pass_on(feed, chunks)
-            elif not feed.silent and (feed.source or feed.error) and not self._stopping.is_set():
-                self._check_silence(feed)
-        self._process(taken)
+            if stalled:
+                feed.stalled()
+            if (rows := feed.take(last=last)) and feed.pipeline:
+                pushes[feed] = (feed.pipeline, *rows)
+            if feed.waiting:
+                self._wake.set()
+        if pushes:
+            from streamgaze.pipeline.batches import push_together
 
-    def _pass_on(self, feed: Feed, chunks: list[Chunk]) -> None:
-        for chunk in chunks:
-            self._send("gaze", feed.url, chunk)
-        if feed.silent and not feed.problem:
-            feed.silent = False
-            self._note(feed, "gaze is arriving")
-        if chunks[0].restarted:
-            self._note(feed, "gap in the signal, or a new clock: a new segment starts")
-        if feed.waiting:
-            self._wake.set()
-
-    def _check_silence(self, feed: Feed) -> None:
-        if problem := feed.problem:
-            feed.silent = True
-            self._note(feed, f"silent. {problem}")
-
-    def _check_failure(self) -> None:
-        """Stop when no source can ever give gaze again."""
-        if all(feed.source and feed.source.failure for feed in self._feeds.values()):
-            problems = (str(feed.problem) for feed in self._feeds.values())
-            self._failure = StreamgazeError("\n".join(problems))
-            self._stopping.set()
-
-    def _process(self, taken: dict[Feed, list[Chunk]]) -> None:
-        """Where a subclass works on each turn's chunks."""
-
-    def _wind_down(self) -> None:
-        """Where a subclass has its last word while the sources are still open."""
-
-    def _note(self, feed: Feed, text: str) -> None:
-        log.warning("%s: %s", feed.url, text)
-        self._send("note", feed.url, feed.now(), text)
+            results = push_together(pushes.values())
+            for feed, (pipeline, *_) in pushes.items():
+                feed.finish(results[pipeline])
 
     def _send(self, method: str, *arguments: object) -> None:
         for output in self.outputs:
             try:
                 getattr(output, method)(*arguments)
             except Exception as error:
-                if output not in self._complained:
+                if output not in self._complained:  # the rest goes on
                     self._complained.add(output)
-                    log.error("%s failed: %r. The rest goes on.", type(output).__name__, error)
+                    threads.report(type(output).__name__, error)
+
+
+def _close(output: Output, problems: list[str]) -> None:
+    try:
+        output.close()
+    except StreamgazeError as error:
+        problems.append(str(error))
+
+
+def _unexpected(url: str, error: Exception) -> StreamgazeError:
+    wrapped = StreamgazeError(f"Connecting to {url} failed: {error!r}.")
+    wrapped.__cause__ = error
+    return wrapped

@@ -9,6 +9,8 @@ UNKNOWN = "unknown"
 
 @dataclass(slots=True)
 class Prediction:
+    """The answer for one window of one source, or why there is none."""
+
     source: str
     time: float
     """The window's end on the source's clock."""
@@ -25,6 +27,18 @@ class Prediction:
     quality: float
     """The valid share of the window."""
     latency_ms: float | None = None
+    """From the arrival of the sample that completed the window; None unless live."""
+    trigger: str = UNKNOWN
+    """The trigger's state after this window. A bare ``Predictor`` has none."""
+    smoothed: float | None = None
+    """The running mean of the last class's probability, which decides ``state``."""
+    participant: str | None = None
+    unfamiliar: bool = False
+    """Whether recent gaze is unlike the training data, with no baseline to read it by."""
+    baseline: dict[str, Any] | None = None
+    """The baseline that the window was read against."""
+    shift: float = 0.0
+    """What leads from ``time`` to the run's unbroken clock, once the source's has jumped."""
 
     @classmethod
     def unknown(
@@ -45,4 +59,4 @@ class Prediction:
         return json.dumps(self.to_dict())
 
 
-_FIELDS = tuple(field.name for field in fields(Prediction))
+_FIELDS = tuple(field.name for field in fields(Prediction) if field.name != "shift")

@@ -45,6 +45,8 @@ class Baseline:
 class BaselineCollector:
     """Gathers windows from ``start`` on, for ``seconds`` or until enough were answered."""
 
+    KEPT = ("start", "seconds", "log_odds")
+
     def __init__(
         self, model: Model, lengths: tuple[float, ...], step: float, start: float, seconds: float
     ) -> None:
@@ -58,21 +60,21 @@ class BaselineCollector:
             raise StreamgazeError(
                 f"A baseline needs at least {shortest:g} s, not {seconds:g}; 30 s is advised."
             )
-        self._start, self._seconds, self._step = start, seconds, step
-        self._log_odds: dict[float, list[float]] = {length: [] for length in lengths}
+        self.start, self.seconds, self._step = start, seconds, step
+        self.log_odds: dict[str, list[float]] = {f"{length:g}": [] for length in lengths}
 
     def add(self, elapsed: float, length: float, log_odds: float) -> None:
-        if elapsed - length >= self._start - 1e-6:
-            self._log_odds[length].append(log_odds)
+        if elapsed - length >= self.start - 1e-6:
+            self.log_odds[f"{length:g}"].append(log_odds)
 
     def remaining(self, elapsed: float) -> float:
         """Seconds still to go, if the signal is good from now on."""
         lacking = [
-            max(1, (self._seconds - length) / self._step / 2) - len(values)
-            for length, values in self._log_odds.items()
+            max(1, (self.seconds - float(length)) / self._step / 2) - len(values)
+            for length, values in self.log_odds.items()
         ]
-        return max(self._start + self._seconds - elapsed, max(lacking) * self._step, 0.0)
+        return max(self.start + self.seconds - elapsed, max(lacking) * self._step, 0.0)
 
     def result(self, model: Model, participant: str | None) -> Baseline:
-        means = {f"{length:g}": fmean(values) for length, values in self._log_odds.items()}
-        return Baseline(means, self._seconds, model.sha256, participant)
+        means = {length: fmean(values) for length, values in self.log_odds.items()}
+        return Baseline(means, self.seconds, model.sha256, participant)

@@ -10,20 +10,22 @@ SECONDS = 20.0
 class Familiarity:
     """Running means of the features for which a model states its usual range."""
 
+    KEPT = ("means", "weight")
+
     def __init__(self, model: Model, step: float) -> None:
         names = model.recipe.inputs.features
         self._ranges = [(names.index(name), *limits) for name, limits in model.familiar.items()]
-        self._means = [0.0] * len(self._ranges)
-        self._kept, self._weight = math.exp(-step / SECONDS), 0.0
+        self.means = [0.0] * len(self._ranges)
+        self._kept, self.weight = math.exp(-step / SECONDS), 0.0
 
     def push(self, features: list[float]) -> None:
-        self._weight = self._weight * self._kept + 1
+        self.weight = self.weight * self._kept + 1
         for k, (column, _, _) in enumerate(self._ranges):
-            self._means[k] += (features[int(column)] - self._means[k]) / self._weight
+            self.means[k] += (features[int(column)] - self.means[k]) / self.weight
 
     @property
     def unfamiliar(self) -> bool:
-        settled = self._weight * (1 - self._kept) > 0.25
+        settled = self.weight * (1 - self._kept) > 0.25
         return settled and any(
-            not low <= mean <= high for mean, (_, low, high) in zip(self._means, self._ranges)
+            not low <= mean <= high for mean, (_, low, high) in zip(self.means, self._ranges)
         )

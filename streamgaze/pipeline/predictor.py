@@ -1,18 +1,18 @@
-"""Samples in, predictions out: the one path for live use, files and evaluation."""
+"""One source's windows, from samples to probabilities and a smoothed state."""
 
 import logging
 import math
 import os
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamgaze.errors import StreamgazeError
-from streamgaze.features import encode
-from streamgaze.models.model import Model, load_model
-from streamgaze.models.prediction import Prediction
+from streamgaze.gaze import Tracker
+from streamgaze.models import Model, Prediction, load_model
+from streamgaze.models.classify import BATCH, Answer, classify
 from streamgaze.models.recipe import plain_length
 from streamgaze.pipeline.baseline import Baseline, BaselineCollector
 from streamgaze.pipeline.familiarity import Familiarity
@@ -20,25 +20,13 @@ from streamgaze.pipeline.smoothing import Smoothing, StateFilter
 from streamgaze.windows import Window, WindowBuffer
 from streamgaze.windows.buffer import as_arrays
 
-if TYPE_CHECKING:
-    from streamgaze.models.engine import Engine
-
 log = logging.getLogger(__name__)
-
-_BATCH = 64
-_SMOOTHING = Smoothing()
-
-
-class _Answer(NamedTuple):
-    reason: str | None
-    logits: list[float]
-    features: list[float]
 
 
 class Predictor:
     """Classifies the sliding windows of one source.
 
-    It owns no thread and no clock, so a recording gives the predictions that it gave live.
+    It owns no thread and no clock. ``Pipeline`` adds breaks and a trigger to it.
     ``windows`` defaults to every length that the model has. ``baseline`` is a ``Baseline``, or
     the number of seconds from the first sample to take one from.
     """
@@ -51,7 +39,7 @@ class Predictor:
         device: str = "auto",
         *,
         source: str = "",
-        smoothing: Smoothing = _SMOOTHING,
+        smoothing: Smoothing | None = None,
         baseline: Baseline | float | None = None,
         participant: str | None = None,
     ) -> None:
@@ -66,20 +54,15 @@ class Predictor:
         self.windows = tuple(sorted(set(map(plain_length, windows or model.recipe.windows))))
         for length in self.windows:
             model.require(length)
-        if model.participant is not None and model.participant != participant:
-            log.warning(
-                "%s is the personal model of %s, and may be wrong for %s.",
-                model.name,
-                model.participant,
-                participant or "anyone else (name who is wearing the tracker with --participant)",
-            )
         self.step, self.device, self.source, self.participant = step, device, source, participant
-        self.skipped = 0
-        """Stale windows left unclassified by ``push_together(newest_only=True)``."""
+        self.smoothing = smoothing or Smoothing()
+        if warning := self._wrong_wearer():
+            log.warning("%s", warning)
         self.last_windows: dict[float, Window] = {}
         self.baseline: Baseline | None = None
         self._buffers = [WindowBuffer(n, step, model.recipe.preprocessing) for n in self.windows]
-        self._filters = {n: StateFilter(len(model.recipe.classes), smoothing) for n in self.windows}
+        classes = len(model.recipe.classes)
+        self._filters = {n: StateFilter(classes, self.smoothing) for n in self.windows}
         self._familiarity = Familiarity(model, step)
         self._collector: BaselineCollector | None = None
         self._segment, self._resets = 0, 0
@@ -91,34 +74,65 @@ class Predictor:
 
         from streamgaze.models.engine import engine_for
 
-        self._engines = {length: engine_for(model, length, device) for length in self.windows}
+        for length in self.windows:  # so that a wrong device or damaged weights show now
+            engine_for(model, length, device)
 
     def push(self, time: ArrayLike, samples: ArrayLike) -> list[Prediction]:
         """Add ``time`` (n,) and ``samples`` (n, 6), and classify the windows they complete."""
         time, samples = as_arrays(time, samples)
         # A slice holds about two batches even of a slow tracker, which bounds the memory.
-        size = max(256, round(8 * _BATCH * 30 * self.step))
-        return [
-            prediction
-            for at in range(0, len(time), size)
-            for prediction in push_together(
-                [(self, time[at : at + size], samples[at : at + size])]
-            )[0]
-        ]
+        size = max(256, round(8 * BATCH * 30 * self.step))
+        predictions = []
+        for at in range(0, len(time), size):
+            windows = self.cut(time[at : at + size], samples[at : at + size])
+            predictions += self.conclude(windows, classify(self.model, windows, self.device))
+        return predictions
+
+    def cut(self, time: ArrayLike, samples: ArrayLike) -> list[Window]:
+        """The first half of ``push``: the windows that these samples complete, in order."""
+        windows = [window for buffer in self._buffers for window in buffer.push(time, samples)]
+        windows.sort(key=lambda window: (window.elapsed, window.length))
+        segment = self._buffers[0].segment
+        if segment > self._segment:
+            if not self._resets:
+                log.warning(
+                    "%s: the clock jumped or the samples paused, so a new segment starts. "
+                    "Predictions go on after one full window.",
+                    self.source or "gaze",
+                )
+            self._segment, self._resets = segment, 0
+        return windows
+
+    def conclude(self, windows: list[Window], answers: list[Answer]) -> list[Prediction]:
+        """The second half of ``push``: what the model's answers mean after the earlier ones."""
+        return list(map(self._conclude, windows, answers))
 
     def warm(self) -> None:
         """Load the kernels and run each network once, so that the first window is on time."""
         time = np.arange(0, max(self.windows) + 0.5, 0.01)
         samples = 4 + np.sin(time[:, None] * np.arange(1, 7))
-        for length, engine in self._engines.items():
+        for length in self.windows:
             buffer = WindowBuffer(length, 100, self.model.recipe.preprocessing)
-            _classify(self.model, engine, buffer.push(time, samples))
+            classify(self.model, buffer.push(time, samples), self.device)
 
-    def reset(self) -> None:
+    def advice(self, tracker: Tracker) -> list[str]:
+        """What the experimenter should know of the recent gaze, each in a sentence or two."""
+        window = self.last_windows.get(self.windows[-1])
+        advice = [self._wrong_wearer()]
+        if window and window.quality > 0.5 and not (window.binocular.any() or tracker.combined):
+            advice.append("Only one eye is tracked. Predictions go on with that eye.")
+        if self.unfamiliar and self.model.baseline:
+            advice.append(
+                "This gaze is unlike what the model was trained on. Take a baseline of the "
+                "wearer attending to their ordinary task: --baseline 30."
+            )
+        return list(filter(None, advice))
+
+    def reset(self, *, new_clock: bool = False) -> None:
         """After an outage: clear the state, and wait for a whole window of new samples."""
         self._resets += 1
         for buffer in self._buffers:
-            buffer.reset()
+            buffer.reset(new_clock=new_clock)
 
     @property
     def elapsed(self) -> float:
@@ -146,47 +160,64 @@ class Predictor:
         return self._collector.remaining(self.elapsed) if self._collector else None
 
     def start_baseline(self, seconds: float = 30) -> None:
-        """Take the coming ``seconds`` as the baseline, in place of any earlier one."""
+        """Take the coming ``seconds`` as the baseline. An earlier one stays in use until then."""
         start = self.elapsed
         self._collector = BaselineCollector(self.model, self.windows, self.step, start, seconds)
-        self.baseline = None
+
+    def cancel_baseline(self) -> None:
+        """Stop taking a baseline. An earlier one stays in use."""
+        self._collector = None
+
+    def use_baseline(self, baseline: Baseline | dict[str, Any] | None) -> None:
+        """Read the coming windows against this baseline, or with None against none."""
+        if isinstance(baseline, dict):
+            baseline = Baseline(**baseline)
+        if baseline is not None:
+            baseline.check(self.model, self.windows, self.participant)
+        if baseline != self.baseline:  # the evidence so far was read in another way
+            for state in self._filters.values():
+                state.reset()
+        self.baseline, self._collector = baseline, None
 
     def take_baseline(self, time: ArrayLike, samples: ArrayLike) -> Baseline:
         """Take a whole recording as the baseline."""
+        baseline = self.measure_baseline(time, samples)
+        self.use_baseline(baseline)
+        return baseline
+
+    def measure_baseline(self, time: ArrayLike, samples: ArrayLike) -> Baseline:
+        """The baseline that a whole recording gives, without putting it to use."""
         time, samples = as_arrays(time, samples)
         other = Predictor(
             self.model, self.windows, self.step, self.device, participant=self.model.participant
         )
-        windows = other._cut(time, samples)
+        windows = other.cut(time, samples)
         seconds = other.elapsed
         collector = BaselineCollector(self.model, self.windows, self.step, 0, seconds)
-        for length, engine in self._engines.items():
-            own = [window for window in windows if window.length == length]
-            for window, answer in zip(own, _classify(self.model, engine, own)):
-                if answer.reason is None:
-                    collector.add(window.elapsed, length, answer.logits[1] - answer.logits[0])
+        for window, answer in zip(windows, classify(self.model, windows, self.device)):
+            if answer.reason is None:
+                collector.add(window.elapsed, window.length, answer.logits[1] - answer.logits[0])
         if collector.remaining(seconds) > 0:
             raise StreamgazeError(
                 "Under half of the baseline recording has a usable signal. Record it again."
             )
-        self.baseline, self._collector = collector.result(self.model, self.participant), None
-        return self.baseline
+        return collector.result(self.model, self.participant)
 
-    def _cut(self, time: ArrayLike, samples: ArrayLike) -> list[Window]:
-        windows = [window for buffer in self._buffers for window in buffer.push(time, samples)]
-        windows.sort(key=lambda window: (window.elapsed, window.length))
-        segment = self._buffers[0].segment
-        if segment > self._segment:
-            if not self._resets:
-                log.warning(
-                    "%s: the clock jumped or the samples paused, so a new segment starts. "
-                    "Predictions go on after one full window.",
-                    self.source or "gaze",
-                )
-            self._segment, self._resets = segment, 0
-        return windows
+    def _parts(self) -> dict[str, Any]:
+        """All that remembers earlier windows. Each names in ``KEPT`` what a snapshot holds."""
+        filters = {f"state {length:g}": state for length, state in self._filters.items()}
+        collector = {"collector": self._collector} if self._collector else {}
+        return {"familiarity": self._familiarity, **filters, **collector}
 
-    def _conclude(self, window: Window, answer: _Answer) -> Prediction:
+    def _wrong_wearer(self) -> str | None:
+        owner = self.model.participant
+        if owner is None or owner == self.participant:
+            return None
+        wearer = self.participant or "anyone else (name the wearer with --participant)"
+        return f"{self.model.name} is the personal model of {owner}. It may be wrong for {wearer}."
+
+    def _conclude(self, window: Window, answer: Answer) -> Prediction:
+        """The one place where an answer becomes a prediction."""
         length, logits = window.length, answer.logits
         state, previous = self._filters[length], self.last_windows.get(length)
         if previous is not None and previous.segment != window.segment:
@@ -195,7 +226,7 @@ class Predictor:
         where = (self.source, window.time, window.elapsed, length)
         quality = round(window.quality, 4)
         if answer.reason is not None:
-            return Prediction.unknown(*where, answer.reason, quality)
+            return self._sign(Prediction.unknown(*where, answer.reason, quality))
         if length == self.windows[-1]:
             self._familiarity.push(answer.features)
         if self._collector is not None:
@@ -207,59 +238,19 @@ class Predictor:
         total = sum(odds)
         probabilities = [value / total for value in odds]
         classes = self.model.recipe.classes
-        return Prediction(
-            *where,
-            "ok",
-            None,
-            classes[logits.index(top)],
-            dict(zip(classes, probabilities)),
-            classes[state.push(window.elapsed, probabilities)],
-            quality,
+        label, now = classes[logits.index(top)], classes[state.push(window.elapsed, probabilities)]
+        chances = dict(zip(classes, probabilities))
+        return self._sign(
+            Prediction(*where, "ok", None, label, chances, now, quality, smoothed=state.mean[-1])
         )
+
+    def _sign(self, prediction: Prediction) -> Prediction:
+        """Add whose it is and how it was read."""
+        prediction.participant, prediction.unfamiliar = self.participant, self.unfamiliar
+        prediction.baseline = None if self.baseline is None else dict(vars(self.baseline))
+        return prediction
 
     def _collect(self, collector: BaselineCollector, window: Window, log_odds: float) -> None:
         collector.add(window.elapsed, window.length, log_odds)
         if collector.remaining(window.elapsed) == 0:
-            self.baseline, self._collector = collector.result(self.model, self.participant), None
-            for state in self._filters.values():
-                state.reset()
-
-
-def push_together(
-    pushes: Sequence[tuple[Predictor, ArrayLike, ArrayLike]], newest_only: bool = False
-) -> list[list[Prediction]]:
-    """``Predictor.push`` for several sources, whose windows go through the network together.
-
-    With ``newest_only``, each push gives only its last window of each length.
-    """
-    cuts = []
-    queues: dict[Engine, tuple[Model, list[Window]]] = {}
-    for predictor, time, samples in pushes:
-        windows = predictor._cut(time, samples)
-        if newest_only:
-            newest = {window.length: window for window in windows}
-            predictor.skipped += len(windows) - len(newest)
-            windows = [window for window in windows if newest[window.length] is window]
-        cuts.append((predictor, windows))
-        for window in windows:
-            engine = predictor._engines[window.length]
-            queues.setdefault(engine, (predictor.model, []))[1].append(window)
-    answers: dict[Window, _Answer] = {}
-    for engine, (model, windows) in queues.items():
-        answers.update(zip(windows, _classify(model, engine, windows)))
-    return [
-        [predictor._conclude(window, answers[window]) for window in windows]
-        for predictor, windows in cuts
-    ]
-
-
-def _classify(model: Model, engine: "Engine", windows: list[Window]) -> list[_Answer]:
-    recipe = model.recipe
-    answers: list[_Answer] = []
-    for at in range(0, len(windows), _BATCH):
-        factors, features, reasons = encode(
-            windows[at : at + _BATCH], recipe.inputs, recipe.preprocessing.min_valid
-        )
-        logits = engine.logits(factors, features) if None in reasons else [[]] * len(reasons)
-        answers += map(_Answer, reasons, logits, features.tolist())
-    return answers
+            self.use_baseline(collector.result(self.model, self.participant))

@@ -29,25 +29,31 @@ class Smoothing:
 class StateFilter:
     """The state of one series of windows. Evidence fades with time, answered or not."""
 
+    KEPT = ("mean", "weight", "elapsed", "state")
+
     def __init__(self, classes: int, smoothing: Smoothing) -> None:
-        self._smoothing = smoothing
-        threshold = smoothing.threshold
-        self._bars = [1 - threshold, threshold] if classes == 2 else [0.0] * classes
+        self._classes = classes
+        self.configure(smoothing)
         self.reset()
+
+    def configure(self, smoothing: Smoothing) -> None:
+        """Change the settings, and keep the evidence so far."""
+        self._smoothing, threshold = smoothing, smoothing.threshold
+        self._bars = [1 - threshold, threshold] if self._classes == 2 else [0.0] * self._classes
 
     def reset(self) -> None:
         self.mean = [0.0] * len(self._bars)
-        self._weight, self._elapsed = 0.0, -math.inf
-        self._state: int | None = None
+        self.weight, self.elapsed = 0.0, -math.inf
+        self.state: int | None = None
 
     def push(self, elapsed: float, probabilities: Sequence[float]) -> int:
         """The index of the class that is now the state."""
         seconds = self._smoothing.seconds
-        kept = math.exp((self._elapsed - elapsed) / seconds) if seconds else 0.0
-        self._weight, self._elapsed = self._weight * kept + 1, elapsed
-        self.mean = [old + (new - old) / self._weight for old, new in zip(self.mean, probabilities)]
+        kept = math.exp((self.elapsed - elapsed) / seconds) if seconds else 0.0
+        self.weight, self.elapsed = self.weight * kept + 1, elapsed
+        self.mean = [old + (new - old) / self.weight for old, new in zip(self.mean, probabilities)]
         margins = [mean - bar for mean, bar in zip(self.mean, self._bars)]
         best = max(margins)
-        if self._state is None or best - margins[self._state] > 2 * self._smoothing.hysteresis:
-            self._state = margins.index(best)
-        return self._state
+        if self.state is None or best - margins[self.state] > 2 * self._smoothing.hysteresis:
+            self.state = margins.index(best)
+        return self.state

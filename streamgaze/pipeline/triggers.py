@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from streamgaze.errors import StreamgazeError
+from streamgaze.models import UNKNOWN, Prediction
 
 if TYPE_CHECKING:
     from collections.abc import Collection
 
-    from streamgaze.models import Prediction
-
-UNKNOWN = "unknown"
 _ROUNDING = 1e-6
 
 
@@ -58,44 +56,57 @@ class Change:
     """Of ``state`` in that window."""
     reason: str | None
     """Why the state is unknown."""
+    participant: str | None = None
+    shift: float = 0.0
+    """As in ``Prediction``."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "shift"}
 
 
 class Trigger:
     """Follows one source's predictions. It owns no clock."""
 
+    KEPT = ("state", "candidate", "seen", "fired", "held_since", "agreed")
+
     def __init__(self, settings: TriggerSettings, step: float) -> None:
         self.settings = settings
         self.state = UNKNOWN
         self._step = step
-        self._candidate = UNKNOWN
-        self._seen = self._fired = self._held_since = self._agreed = -math.inf
+        self.candidate = UNKNOWN
+        self.seen = self.fired = self.held_since = self.agreed = -math.inf
 
     def update(self, prediction: Prediction, *, late: bool = False) -> Change | None:
         """Take the next prediction. A ``late`` one, from a backlog, restarts the dwell."""
         if prediction.window != self.settings.window:
             return None
         now, state = prediction.elapsed, prediction.state
-        if state != self._candidate or now - self._seen > 1.5 * self._step:
-            self._held_since = now
-        self._candidate, self._seen = UNKNOWN if late else state, now
+        if state != self.candidate or now - self.seen > 1.5 * self._step:
+            self.held_since = now
+        self.candidate, self.seen = UNKNOWN if late else state, now
         if state == self.state:
-            self._agreed = now
+            self.agreed = now
             return None
         if state == UNKNOWN:
-            return self._change(prediction, UNKNOWN, prediction.reason)
+            return self.lose(prediction, prediction.reason)
         if late:
             return self._give_up(prediction)
-        dwelt = now - self._held_since >= self.settings.dwell - _ROUNDING
-        rested = now - self._fired >= self.settings.refractory - _ROUNDING
+        dwelt = now - self.held_since >= self.settings.dwell - _ROUNDING
+        rested = now - self.fired >= self.settings.refractory - _ROUNDING
         if not (dwelt and rested):
             return None
-        self._fired = self._agreed = now
+        self.fired = self.agreed = now
         return self._change(prediction, state, None)
+
+    def lose(self, cause: Prediction, reason: str | None) -> Change | None:
+        """Become ``unknown`` at once, whatever ``cause`` says, and restart the dwell."""
+        self.candidate = UNKNOWN
+        return None if self.state == UNKNOWN else self._change(cause, UNKNOWN, reason)
 
     def _give_up(self, prediction: Prediction) -> Change | None:
         """A loop that stays behind cannot fire, and must not stand by an outdated state."""
         patience = max(self.settings.dwell, self.settings.refractory)
-        if self.state == UNKNOWN or prediction.elapsed - self._agreed <= patience:
+        if self.state == UNKNOWN or prediction.elapsed - self.agreed <= patience:
             return None
         return self._change(prediction, UNKNOWN, "predictions are behind the signal")
 
@@ -103,4 +114,4 @@ class Trigger:
         previous, self.state = self.state, state
         probability = (cause.probabilities or {}).get(state)
         where = (cause.source, cause.time, cause.elapsed, cause.window)
-        return Change(*where, state, previous, probability, reason)
+        return Change(*where, state, previous, probability, reason, cause.participant, cause.shift)

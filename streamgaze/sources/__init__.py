@@ -39,15 +39,23 @@ def check_url(url: str) -> None:
 
 
 def open_source(
-    url: str, *, layout: Layout | None = None, markers: Sequence[str] = (), wait: float = 10.0
+    url: str,
+    *,
+    layout: Layout | None = None,
+    markers: Sequence[str] = (),
+    wait: float = 10.0,
+    keep_unread: bool = False,
 ) -> Source:
     """Connect to ``pupil://HOST[:PORT]``, ``neon://HOST[:PORT]`` or ``lsl://[NAME]``.
 
     ``layout`` says how to read an LSL stream that does not describe itself. ``markers`` names LSL
     marker streams to follow, beside those of this machine. The tracker has ``wait`` seconds to
-    appear.
+    appear. A stream that cannot be turned into degrees is refused, unless ``keep_unread`` asks
+    for its rows as they are.
     """
     scheme, address = parse(url)
     module, name = _PROTOCOLS[scheme]
     protocol = getattr(import_module(f"{__name__}.{module}"), name)
-    return protocol(url, address, layout or Layout(), markers).start(wait)
+    source = protocol(url, address, layout or Layout(), markers)
+    source.keeps_unread = keep_unread
+    return source.start(wait)

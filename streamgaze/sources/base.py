@@ -7,20 +7,20 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from pylsl import local_clock
 
+from streamgaze import threads
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import CHANNELS, MAX_GAP, MAX_STEP_BACK, Floats, Marker, Tracker
+from streamgaze.gaze import MAX_GAP, MAX_STEP_BACK, SILENCE, Floats, Marker, Tracker
 from streamgaze.sources import markers as marker_streams
+from streamgaze.sources.chunk import NO_SAMPLES, NO_TIME, Chunk, Unread
 from streamgaze.sources.clock import Clock, Lag
 
 log = logging.getLogger(__name__)
 
-SILENCE = 0.7
-"""Seconds without gaze after which a source counts as silent."""
 TICK = 0.1
 """The longest that an acquisition thread waits in one call, in seconds."""
 RETRY = 0.25
@@ -32,23 +32,11 @@ MAX_QUEUED = 2_000_000
 MAX_LABEL = 10_000
 """Characters kept of a marker's label."""
 
-_NO_TIME, _NO_SAMPLES = np.empty(0), np.empty((0, len(CHANNELS)))
+_STUCK = 1.5
+"""Seconds for which gaze may arrive with none of it usable. Decoders hold it back for less."""
+_WATCHFUL = 1.0
+"""Seconds after a break in which samples are not gathered, so that their arrival tells the time."""
 _S = TypeVar("_S", bound="Source")
-
-
-class Chunk(NamedTuple):
-    """Samples in time order, on one clock. A chunk that carries markers may have no samples."""
-
-    time: Floats
-    samples: Floats
-    markers: Sequence[Marker] = ()
-    """On the same clock as ``time``."""
-    arrived: float = 0.0
-    """``time.perf_counter()`` when it was received."""
-    restarted: bool = False
-    """The first samples after an outage, a suspend or a change of clock."""
-    lsl_offset: float = 0.0
-    """Add to a time in this chunk to get this machine's LSL clock."""
 
 
 class Unavailable(StreamgazeError):
@@ -77,7 +65,10 @@ class Source:
         self.malformed = 0
         """Messages dropped because they could not be read."""
         self.failure: StreamgazeError | None = None
-        """Why acquisition has ended for good, such as screen coordinates with no geometry."""
+        """Why the source cannot be opened, such as screen coordinates with no geometry."""
+        self.keeps_unread = False
+        """Whether a stream that cannot be read from the start is acquired all the same."""
+        self._unread: str | None = None
         self._markers = marker_streams.Listener(markers, self._take_marker, self._note)
         self._decoder: Any = None
         self._clock = Clock()
@@ -91,10 +82,12 @@ class Source:
         self._lock = threading.Lock()
         self._queue: deque[Chunk] = deque()
         self._queued = self._overflow = 0
-        self._notes: deque[str] = deque(maxlen=100)
-        self._early_markers: deque[Marker] = deque(maxlen=1000)
+        self._notes: deque[tuple[int, str]] = deque(maxlen=100)
+        self._early_markers: deque[Marker] = deque(maxlen=MAX_QUEUED // 10)
         self._heard = time.perf_counter()
         self._last: float | None = None
+        self._fruitless_since: float | None = None
+        self._watchful_until = 0.0
         self._lag = Lag()
         self._least_lag = self._ahead = 0.0
         self._ticked = (time.time(), time.monotonic())
@@ -109,9 +102,16 @@ class Source:
         """Why no gaze is arriving and what to do about it, or None while it is."""
         if self.failure:
             return str(self.failure)
-        if self.silent_for < SILENCE:
-            return None
-        return self._cause or self._silence
+        if self.silent_for >= SILENCE:
+            return self._cause or self._silence
+        if self._heard - (self._fruitless_since or math.inf) > _STUCK:
+            return f"The timestamps of {self.description} do not advance. Restart its software."
+        return self._unread
+
+    @property
+    def lsl_offset(self) -> float | None:
+        """What leads from the source's clock to this machine's LSL clock now, if that is known."""
+        return self._clock.offset
 
     def drain(self) -> list[Chunk]:
         """Everything that arrived since the last call, oldest first, without waiting."""
@@ -120,7 +120,8 @@ class Source:
             self._queue.clear()
             self._queued = self._overflow = 0
         while self._notes:
-            log.warning("%s: %s", self.url, self._notes.popleft())
+            level, text = self._notes.popleft()
+            log.log(level, "%s: %s", self.url, text)
         if overflow:
             log.warning("%s: dropped %d samples that were not read in time", self.url, overflow)
             chunks[0] = chunks[0]._replace(restarted=True)
@@ -188,9 +189,7 @@ class Source:
         """Bring the offset up to date, since the samples at hand may be on a new clock."""
 
     def _spawn(self, job: Callable[[], None]) -> None:
-        thread = threading.Thread(target=job, name=f"streamgaze {self.url}", daemon=True)
-        thread.start()
-        self._threads.append(thread)
+        self._threads.append(threads.spawn(job, f"Acquiring {self.url}"))
 
     def _run(self) -> None:
         while not (self._closing.is_set() or self.failure):
@@ -200,8 +199,10 @@ class Source:
             except Unavailable as error:
                 self._cause = str(error)
             except StreamgazeError as error:
-                self.failure = error
-                self._flowing.set()
+                if self._connected.is_set():  # the participant is in the chair: keep trying
+                    self._cause = str(error)
+                else:
+                    self.failure = error
             except Exception as error:  # whatever a tracker sends, acquisition goes on
                 self._cause = f"Cannot read {self.description} ({error!r}). Restart its software."
             self._interrupt()
@@ -227,6 +228,7 @@ class Source:
             self._heard, self._cause = time.perf_counter(), None
         elif self.silent_for > SILENCE:
             self._flush()  # no later sample will come to release the ones held back
+            self._fruitless_since = None
 
     def _check_suspend(self) -> None:
         before, self._ticked = self._ticked, (time.time(), time.monotonic())
@@ -240,6 +242,8 @@ class Source:
         if (due := self.due) is None or self._last is None:
             return 0.0
         now = time.perf_counter()
+        if now < self._watchful_until:
+            return 0.0
         if self._last < due:
             self._ahead = now
             return max(0.0, min(TICK, due + self._least_lag - now - 0.005))
@@ -247,8 +251,8 @@ class Source:
         # less often it is woken.
         return min(TICK, (now - self._ahead) / 2)
 
-    def _note(self, text: str) -> None:
-        self._notes.append(text)
+    def _note(self, text: str, level: int = logging.WARNING) -> None:
+        self._notes.append((level, text))
         self.wake.set()
 
     def _reject(self, what: str) -> None:
@@ -257,29 +261,39 @@ class Source:
         if math.log10(self.malformed).is_integer():
             self._note(f"dropped {what} ({self.malformed} so far)")
 
-    def _emit(self, stamps: Floats, samples: Floats) -> None:
-        """Queue decoded samples, cut wherever the clock may have jumped."""
-        self.tracker = self._decoder.tracker
-        if len(stamps) > 1:
-            cuts = np.flatnonzero(np.abs(stamps[1:] - stamps[:-1]) > MAX_STEP_BACK) + 1
-            if len(cuts):
-                for part in zip(np.split(stamps, cuts), np.split(samples, cuts)):
-                    self._emit_run(*part)
-                return
-        if len(stamps):
-            self._emit_run(stamps, samples)
+    def _emit(self, stamps: Floats, values: Floats, unread: Unread | None = None) -> None:
+        """Queue samples, or ``unread`` rows, cut wherever the clock may have jumped."""
+        if not unread:
+            self.tracker = self._decoder.tracker
+            self._emit_rejected(self._decoder.ordering.rejected)
+        if not len(stamps):
+            self._fruitless_since = self._fruitless_since or self._heard
+            return
+        self._fruitless_since, self._unread = None, unread.reason if unread else None
+        cuts = np.flatnonzero(np.abs(stamps[1:] - stamps[:-1]) > MAX_STEP_BACK) + 1
+        parts = zip(np.split(stamps, cuts), np.split(values, cuts)) if len(cuts) else None
+        for part in parts or [(stamps, values)]:
+            self._emit_run(*part, unread)
 
-    def _emit_run(self, stamps: Floats, samples: Floats) -> None:
+    def _emit_rejected(self, rejected: deque[tuple[Floats, Floats]]) -> None:
+        while rejected:
+            self._put(Chunk(NO_TIME, NO_SAMPLES, arrived=self._heard, rejected=rejected.popleft()))
+
+    def _emit_run(self, stamps: Floats, values: Floats, unread: Unread | None) -> None:
         first = self._last is None
         step = 0.0 if self._last is None else float(stamps[0]) - self._last
         restarted = not first and (self._interrupted or not -MAX_STEP_BACK <= step <= MAX_GAP)
         if first or restarted or step > MAX_STEP_BACK:
             self._measure_clock()
+            self._watchful_until = time.perf_counter() + _WATCHFUL
         self._interrupted = False
         self._last = last = float(stamps[-1])
         self._least_lag = self._lag.add(last, self._heard)
-        offset = self._clock.offset_at(last, local_clock())
-        self._put(Chunk(stamps, samples, (), self._heard, restarted, offset))
+        about = ((), self._heard, restarted, self._clock.offset_at(last, local_clock()))
+        if unread:
+            self._put(Chunk(NO_TIME, NO_SAMPLES, *about, unread._replace(time=stamps, rows=values)))
+        else:
+            self._put(Chunk(stamps, values, *about))
         if first:
             self._flowing.set()
         while self._early_markers and self._clock.offset is not None:
@@ -295,18 +309,20 @@ class Source:
             self._emit_marker(marker._replace(time=marker.time + correction - self._clock.offset))
 
     def _emit_marker(self, marker: Marker) -> None:
+        if marker.is_ours:
+            return None
         if not math.isfinite(marker.time):
             return self._reject("a marker without a time")
         markers = (marker._replace(label=marker.label[:MAX_LABEL]),)
         offset = self._clock.offset_at(marker.time, local_clock())
-        self._put(Chunk(_NO_TIME, _NO_SAMPLES, markers, time.perf_counter(), False, offset))
+        self._put(Chunk(NO_TIME, NO_SAMPLES, markers, time.perf_counter(), False, offset))
 
     def _put(self, chunk: Chunk) -> None:
         with self._lock:
             self._queue.append(chunk)
-            self._queued += len(chunk.time) + 10
+            self._queued += len(chunk.stamps) + 10
             while self._queued > MAX_QUEUED and len(self._queue) > 1:
-                lost = len(self._queue.popleft().time)
+                lost = len(self._queue.popleft().stamps)
                 self._queued -= lost + 10
                 self._overflow += lost
         self.wake.set()

@@ -42,6 +42,8 @@ class Offer(NamedTuple):
     info: pylsl.StreamInfo
     stream: Stream
     uid: str
+    header: str = ""
+    """The full description as XML, once ``described``."""
 
     @property
     def is_local(self) -> bool:
@@ -59,7 +61,7 @@ class Offer(NamedTuple):
     def described(self) -> "Offer":
         """With the full description, which only the outlet itself gives."""
         info = pylsl.StreamInlet(self.info, max_buflen=1, recover=False).info(PATIENCE)
-        return self._replace(stream=Stream.from_xml(info.as_xml()))
+        return self._replace(stream=Stream.from_xml(info.as_xml()), header=info.as_xml())
 
     def selector(self, among: "list[Offer]") -> Selector:
         """The shortest address that tells this stream from the others."""

@@ -9,10 +9,13 @@ from dataclasses import replace
 from pylsl import local_clock
 
 from streamgaze.devices import Layout, streams
+from streamgaze.devices.ordering import Ordering, Rows
 from streamgaze.errors import StreamgazeError
+from streamgaze.gaze import SILENCE, Floats
 from streamgaze.sources import inlets
 from streamgaze.sources.address import NOTHING_FOUND, Selector
-from streamgaze.sources.base import RETRY, SILENCE, TICK, Source, Unavailable
+from streamgaze.sources.base import RETRY, TICK, Source, Unavailable
+from streamgaze.sources.chunk import Unread
 from streamgaze.sources.clock import LslOffset
 from streamgaze.sources.inlets import Offer
 
@@ -38,20 +41,22 @@ class LslSource(Source):
         self._stale = threading.Event()
         self._successor: Offer | None = None
         self._reading = False
+        self._raw = Ordering()
+        self._why_unread = Unread("", "")
+        """With a reason while the rows cannot be understood, and are passed on as they are."""
 
     def _session(self) -> None:
         first = self._offer is None
         offer = self._choose() if first else self._await_successor()
         try:
             offer = offer.described()
-            self._decoder = streams.decoder(offer.stream, self._layout)
+            self._prepare(offer, strict=first and not self.keeps_unread)
             reader = inlets.Numbers(offer)
             self._correct(reader, inlets.PATIENCE if first and not offer.is_local else 0.0)
             reader.inlet.open_stream(inlets.PATIENCE)
         except inlets.GONE:
             raise _unreachable(offer) from None
         self._offer, self._markers.gaze = offer, offer.stream
-        self.tracker = self._decoder.tracker
         self._connect(f"LSL stream {offer.stream}", "Check the tracker and its LSL app.")
         if first:
             self._spawn(self._watch)
@@ -76,10 +81,46 @@ class LslSource(Source):
                 if now > corrected + 0.5:
                     self._correct(reader, 0.0)
                     corrected = now
-                self._clock.set(self._offset.update(stamps, now), now)
-                self._emit(*self._decoder.push(stamps, values))
+                self._decode(stamps, values, now)
             if closing:
                 return
+
+    def _prepare(self, offer: Offer, *, strict: bool) -> None:
+        self._raw = Ordering(offer.stream.count)
+        self._decoder, self._why_unread = None, Unread(offer.header, "")
+        try:
+            self._decoder = streams.decoder(offer.stream, self._layout)
+            self.tracker = self._decoder.tracker
+        except StreamgazeError as error:
+            if strict:
+                raise
+            self._why_unread = Unread(offer.header, str(error))
+
+    def _decode(self, stamps: Floats, values: Floats, now: float) -> None:
+        """Rows that cannot be understood go on as they are, so that they are still recorded."""
+        rows: Rows | None = None
+        reason = self._why_unread.reason
+        try:
+            if self._decoder:
+                rows, reason = self._decoder.push(stamps, values), ""
+        except StreamgazeError as error:
+            reason = str(error)
+        if self._why_unread.reason and not reason:
+            self._emit(*self._raw.flush(), self._why_unread)
+        elif reason and not self._why_unread.reason:
+            super()._flush()
+        self._why_unread = self._why_unread._replace(reason=reason)
+        rows = rows or self._raw.push(stamps, values)
+        if len(rows[0]):  # only now, since a stray stamp would pass for another clock
+            self._clock.set(self._offset.update(rows[0], now), now)
+        self._emit_rejected(self._raw.rejected)
+        self._emit(*rows, self._why_unread if reason else None)
+
+    def _flush(self) -> None:
+        if self._why_unread.reason:
+            self._emit(*self._raw.flush(), self._why_unread)
+        else:
+            super()._flush()
 
     def _correct(self, reader: inlets.Numbers, timeout: float) -> None:
         self._offset.correction = inlets.correction(reader.inlet, timeout, self._offset.correction)

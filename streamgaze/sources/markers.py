@@ -1,22 +1,24 @@
 """LSL marker streams, followed for every source in the process by one search and one inlet each."""
 
 import atexit
+import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
 
 import pylsl
 
-from streamgaze.devices.streams import Stream, marker_label
+from streamgaze.devices.streams import MarkerLabels, Stream
 from streamgaze.gaze import Marker
 from streamgaze.sources import inlets
 from streamgaze.sources.address import Selector, select
 from streamgaze.sources.inlets import Offer
+from streamgaze.threads import spawn
 
 COMPANION = "/markers"
 """A replay's markers have its gaze stream's source id with this ending, and no other source's."""
 
-_LIKE_MARKERS = "channel_format='string' or channel_count=1"
+_LIKE_MARKERS = "channel_format='string' or type!='Gaze'"
 _UNSEEN = 5.0
 """Seconds for which another machine's stream may be missing before it is opened anew."""
 
@@ -32,7 +34,7 @@ class Listener:
         self,
         names: Sequence[str],
         take: Callable[[Marker, float | None], None],
-        note: Callable[[str], None],
+        note: Callable[[str, int], None],
     ) -> None:
         self.gaze: Stream | None = None
         self.streams: dict[str, bool] = {}
@@ -54,14 +56,30 @@ class Listener:
 
     def follow(self, offers: list[Offer]) -> None:
         """Start reading the streams among these that belong to this source."""
-        offers = [offer for offer in offers if offer.stream.is_markers]
-        self._named = [self._pin(selector, offers) for selector in self._named]
+        markers = [offer for offer in offers if offer.stream.is_markers]
+        self._named = [self._pin(selector, markers) for selector in self._named]
         for offer in offers:
-            own = self._is_companion(offer.stream)
+            stream = offer.stream
+            own = stream.is_markers and self._is_companion(stream)
             named = any(selector.host and offer.matches(selector) for selector in self._named)
-            if own or named or (not _is_ours(offer.stream) and offer.is_local):
+            unasked = not (own or named)
+            if unasked and (_is_ours(stream) or (stream.suggests_gaze and not stream.is_markers)):
+                continue
+            if not stream.is_markers:
+                if offer.is_local:
+                    self._say(f"leaving out the stream {stream}, which holds no markers")
+            elif unasked and not offer.is_local:
+                address = Selector(stream.name, stream.host).url
+                self._say(f'leaving out another machine\'s markers. To follow: --markers "{address}"')
+            else:
+                self._say(f"following the markers of {stream}")
                 self.streams[offer.uid] = own
                 _hub.read(offer)
+
+    def _say(self, text: str, level: int = logging.INFO) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._note(text, level)
 
     def _pin(self, selector: Selector, offers: list[Offer]) -> Selector:
         """Tie a name to the first host that has it: another lab may use the same name."""
@@ -74,9 +92,7 @@ class Listener:
                 f"marker stream {selector.name!r} is on several hosts, {hosts}. Choose one, as in "
                 f'--markers "{selector._replace(host=hosts[0]).url}"'
             )
-        if text not in self._said:
-            self._said.add(text)
-            self._note(text)
+        self._say(text, logging.WARNING)
         return selector
 
     def _is_companion(self, stream: Stream) -> bool:
@@ -93,7 +109,7 @@ class Listener:
 
 def _is_ours(stream: Stream) -> bool:
     """streamgaze's own output, or part of a replay."""
-    return stream.source_id.startswith("streamgaze") or stream.source_id.endswith(COMPANION)
+    return Marker(0, "", stream.marker_name).is_ours or stream.source_id.endswith(COMPANION)
 
 
 class _Hub:
@@ -128,19 +144,22 @@ class _Hub:
             thread.join(2 * inlets.PATIENCE)
 
     def _spawn(self, key: str, job: Callable[[], None]) -> None:
-        self._threads[key] = threading.Thread(target=job, name="streamgaze markers", daemon=True)
-        self._threads[key].start()
+        self._threads[key] = spawn(job, "Reading LSL markers")
 
     def _search(self) -> None:
-        while True:
-            listeners = set(self.listeners)
-            offers = inlets.search(predicate=_LIKE_MARKERS)
-            for listener in listeners & self.listeners:
-                listener.follow(offers)
-            with self._lock:
-                if not self.listeners:
-                    del self._threads[""]
-                    return
+        try:
+            while True:
+                listeners = set(self.listeners)
+                offers = inlets.search(predicate=_LIKE_MARKERS)
+                for listener in listeners & self.listeners:
+                    listener.follow(offers)
+                with self._lock:
+                    if not self.listeners:
+                        del self._threads[""]
+                        return
+        except Exception:
+            del self._threads[""]  # so that the next source searches again
+            raise
 
     def _read(self, offer: Offer, opened: threading.Event) -> None:
         try:
@@ -161,7 +180,7 @@ class _Hub:
 
     def _relay(self, offer: Offer, inlet: pylsl.StreamInlet) -> None:
         stream = offer.stream
-        level, offset = "0", 0.0
+        labels, offset = MarkerLabels(stream), 0.0
         while any(offer.uid in listener.streams for listener in list(self.listeners)):
             values, stamp = inlet.pull_sample(0.25)
             if values is None:
@@ -169,16 +188,14 @@ class _Hub:
                 if not offer.is_local and time.monotonic() - self._seen[offer.uid] > _UNSEEN:
                     return
                 continue
-            label, before = marker_label(values), level
-            level = label
-            if not label or (stream.is_trigger_line and label in ("0", before)):
+            if not (label := labels(values)):
                 continue
             for listener in list(self.listeners):
                 if (own := listener.streams.get(offer.uid)) is None:
                     continue
                 if not own:
                     offset = inlets.correction(inlet, inlets.PATIENCE, offset)
-                listener.take(Marker(stamp, label, stream.name), None if own else offset)
+                listener.take(Marker(stamp, label, stream.marker_name), None if own else offset)
 
 
 _hub = _Hub()

@@ -1,6 +1,7 @@
 """Cutting a stream of samples into sliding windows, by time."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +16,8 @@ from streamgaze.windows.window import Preprocessing, Window
 
 MAX_LENGTH = 600.0
 MIN_STEP = 0.001
+_SLACK = 1000
+"""Microseconds by which a window may begin before the first sample and count as whole."""
 _DEFAULTS = Preprocessing()
 
 
@@ -65,7 +68,7 @@ class WindowBuffer:
         self._elapsed = 0  # microseconds before this segment
         self._last = -1
         self._end = 0
-        self._refill = False
+        self._refill = self._anew = False
 
     @property
     def elapsed(self) -> float:
@@ -73,13 +76,48 @@ class WindowBuffer:
         return (self._elapsed + max(self._last, 0)) / 1e6
 
     @property
+    def latest(self) -> float:
+        """The latest sample's time; NaN before the first."""
+        return self._origin + self._last / 1e6
+
+    @property
     def due(self) -> float:
         """The source time before which no sample completes a window, bar a clock jump."""
         return self._origin + (self._end - 1) / 1e6 if self._last >= 0 else -math.inf
 
-    def reset(self) -> None:
-        """Forget the samples held: the next window lies wholly after this call."""
+    @property
+    def grid(self) -> dict[str, int] | None:
+        """Where the coming windows lie, in microseconds, for ``resume``; None before a sample."""
+        if self._last < 0:
+            return None
+        now = self._elapsed + self._last
+        return {"elapsed": now, "until_next": self._end - self._last, "segment": self.segment}
+
+    def reset(self, *, new_clock: bool = False) -> None:
+        """Forget the samples held: the next window lies wholly after this call.
+
+        On a ``new_clock`` the windows start at the next sample, and else keep their rhythm.
+        """
         self._refill = self._last >= 0
+        self._anew |= new_clock
+
+    def resume(self, grid: Mapping[str, int], time: Floats, samples: Floats) -> None:
+        """Go on where another buffer's ``grid`` was taken, just after the last of these samples.
+
+        Windows that reach back before the first of them are left out.
+        """
+        ago = np.rint((time[-1] - time) * 1e6).astype(np.int64)
+        needed = self._length - grid["until_next"]
+        lacking = max(0, needed - int(ago[0]) - _SLACK)
+        kept = ago <= max(needed, 0)
+        count = int(kept.sum())
+        self._time, self._samples = np.empty(count + 1024, np.int64), np.empty((count + 1024, 6))
+        self._time[:count] = self._length - ago[kept]
+        self._samples[:count] = mask_impossible(samples[kept])
+        self._held, self._last, self._origin = count, self._length, time[-1] - self._length / 1e6
+        self._elapsed, self.segment = grid["elapsed"] - self._length, grid["segment"]
+        self._end = self._last + grid["until_next"] + math.ceil(lacking / self._step) * self._step
+        self._refill = self._anew = False
 
     def push(self, time: ArrayLike, samples: ArrayLike) -> list[Window]:
         """Add ``time`` (n,) and ``samples`` (n, 6), and return the windows that they complete."""
@@ -88,6 +126,8 @@ class WindowBuffer:
         windows = []
         at = 0
         while at < len(time):
+            if self._anew and math.isfinite(time[at]):
+                self._start_segment(float(time[at]))
             # While refilling, stop at the very next sample to see where the new window starts.
             until = self._last if self._refill else self._end
             at, self._held, self._last, dropped, jumped = _admit(
@@ -116,7 +156,7 @@ class WindowBuffer:
             self.segment += 1
         self._origin, self._last, self._held = time, -1, 0
         self._end = self._skip + self._length
-        self._refill = False
+        self._refill = self._anew = False
 
     def _make_room(self) -> None:
         first = int(np.searchsorted(self._time, self._end - self._length))

@@ -17,7 +17,7 @@ from support.trackers import free_port
 import streamgaze
 from streamgaze.cli import cli
 from streamgaze.gaze import Marker
-from streamgaze.live.feed import Status
+from streamgaze.live.status import Status
 from streamgaze.live.outputs.terminal import View
 from streamgaze.models import Prediction
 

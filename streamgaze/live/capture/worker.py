@@ -16,7 +16,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.live.outputs import Output, Worker
 
 if TYPE_CHECKING:
-    from streamgaze.live.loop import Monitor
+    from streamgaze.live.monitoring import Monitor
     from streamgaze.models import Prediction
     from streamgaze.pipeline.triggers import Change
 

@@ -14,7 +14,7 @@ from streamgaze.live.outputs import Output
 from streamgaze.live.outputs.streams import Attention, gaze_info, open_outlet
 
 if TYPE_CHECKING:
-    from streamgaze.live.loop import Monitor
+    from streamgaze.live.monitoring import Monitor
     from streamgaze.models import Prediction
     from streamgaze.pipeline.triggers import Change
     from streamgaze.sources import Chunk, Source

@@ -14,7 +14,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from streamgaze.live.feed import Status, brief
+from streamgaze.live.status import Status, brief
 from streamgaze.text import printable
 
 if TYPE_CHECKING:

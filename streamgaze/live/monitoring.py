@@ -1,0 +1,168 @@
+"""Live prediction: the live loop with a pipeline for each source."""
+
+import functools
+import logging
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from streamgaze.devices import Layout
+from streamgaze.errors import StreamgazeError
+from streamgaze.live.acquisition import Acquisition, wearers
+from streamgaze.live.outputs import OnChange, Output
+from streamgaze.models import Model, Prediction, load_model
+from streamgaze.pipeline import Change, Pipeline, Smoothing, TriggerSettings
+from streamgaze.pipeline.baseline import BaselineCollector
+from streamgaze.pipeline.baseline_source import BaselineSpec, baseline_command, is_one_persons
+from streamgaze.windows import Window
+
+
+class Monitor(Acquisition):
+    """Predicts from live sources in the background, between ``start`` and ``stop``.
+
+    The model is loaded and warmed here, before anything is connected. Any thread may call the
+    methods, none of which waits. With several sources they take its address or its participant.
+
+    Args:
+        sources: One address, or several.
+        model: A model, its file, or the name of a bundled one.
+        windows, step, device, smoothing, trigger: As for ``Pipeline``.
+        baseline: Seconds from the first sample, a recording, or a baseline saved earlier.
+        participant: The wearer's name, or one for each source.
+        on_change: Called with each ``Change`` of a trigger, on a thread of its own.
+        layout, markers, wait, outputs: As for ``Acquisition``.
+    """
+
+    def __init__(
+        self,
+        sources: str | Sequence[str],
+        model: Model | str | os.PathLike[str] = "default",
+        *,
+        windows: Iterable[float] | float | None = None,
+        step: float = 0.25,
+        device: str = "auto",
+        smoothing: Smoothing | None = None,
+        trigger: TriggerSettings | None = None,
+        baseline: BaselineSpec = None,
+        participant: str | Sequence[str] | None = None,
+        layout: Layout | None = None,
+        markers: Sequence[str] = (),
+        wait: float = 10,
+        outputs: Iterable[Output] = (),
+        on_change: Callable[[Change], object] | None = None,
+    ) -> None:
+        named = wearers(sources, participant)
+        if is_one_persons(baseline) and len(named) > 1:
+            raise StreamgazeError(
+                "A baseline file is one person's. With several sources, give it in seconds."
+            )
+        self.model, self.step = load_model(model), step
+        self.model_name = self.model.name
+        self.model_file = Path(model) if isinstance(model, str | os.PathLike) else None
+        self._pipelines: dict[str, Pipeline] = {}
+        for url, name in named.items():
+            self._pipelines[url] = pipeline = Pipeline(
+                self.model,
+                windows,
+                step,
+                device,
+                source=url,
+                participant=name,
+                smoothing=smoothing,
+                trigger=trigger,
+                on_change=functools.partial(self._send, "change"),
+            )
+            self.windows = windows = pipeline.windows
+        opening = baseline_command(pipeline, baseline, layout or Layout())
+        pipeline.warm()
+        super().__init__(
+            sources,
+            participant=participant,
+            layout=layout,
+            markers=markers,
+            wait=wait,
+            outputs=outputs,
+            pipelines=self._pipelines,
+        )
+        for url, pipeline in self._pipelines.items():
+            self.command(url, "start", **pipeline.settings)
+            if opening:
+                self.command(url, opening.name, **opening.values)
+        if on_change:
+            self.add_output(OnChange(on_change))
+
+    def pipeline(self, source: str | None = None) -> Pipeline:
+        """A source's pipeline, to look at. Change it through ``command``, which is recorded."""
+        return self._pipelines[self._feed(source).url]
+
+    @property
+    def smoothing(self) -> Smoothing:
+        """That of the first source."""
+        return self.pipeline(self.sources[0]).smoothing
+
+    @property
+    def trigger(self) -> TriggerSettings:
+        """Those of the first source."""
+        return self.pipeline(self.sources[0]).trigger.settings
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings as flat text, for the headers of streams and files."""
+        return {
+            "model": self.model_name,
+            "model_sha256": self.model.sha256,
+            "windows": " ".join(map(str, self.windows)),
+            "step": self.step,
+            **{f"smoothing_{name}": value for name, value in asdict(self.smoothing).items()},
+            **{f"trigger_{name}": value for name, value in asdict(self.trigger).items()},
+        }
+
+    def latest(self, source: str | None = None, window: float | None = None) -> Prediction:
+        """The newest prediction, by default of the trigger's window. It is never stale."""
+        feed, pipeline = self._feed(source), self.pipeline(source)
+        wanted = TriggerSettings(window or pipeline.trigger.settings.window)
+        length = wanted.among(self.windows).window or 0
+        newest = pipeline.newest.get(length)
+        if newest and self._is_current(feed):
+            return newest
+        reason = feed.problem or "no recent window"
+        return pipeline.unknown(reason, feed.now(), pipeline.elapsed, length)
+
+    def last_windows(self, source: str | None = None) -> dict[float, Window]:
+        return dict(self.pipeline(source).last_windows)
+
+    def start_baseline(self, source: str | None = None, seconds: float = 30) -> None:
+        """Take the coming ``seconds`` as the baseline. An earlier one stays in use until then."""
+        BaselineCollector(self.model, self.windows, self.step, 0, seconds)  # refuses bad ones here
+        self._announce(source, f"baseline of {seconds:g} s started", "start_baseline", seconds=seconds)
+
+    def cancel_baseline(self, source: str | None = None) -> None:
+        """Stop taking a baseline. An earlier one stays in use."""
+        self._announce(source, "baseline cancelled", "cancel_baseline")
+
+    def drop_baseline(self, source: str | None = None) -> None:
+        """Read the coming windows against no baseline."""
+        self._announce(source, "baseline dropped", "use_baseline", baseline=None)
+
+    def configure(
+        self,
+        source: str | None = None,
+        *,
+        smoothing: Smoothing | Mapping[str, Any] | None = None,
+        trigger: TriggerSettings | Mapping[str, Any] | None = None,
+    ) -> None:
+        """Change settings while running. A mapping changes only the fields that it names."""
+        smoothing, trigger = self.pipeline(source).changed(smoothing, trigger)
+        values = {"smoothing": asdict(smoothing), "trigger": asdict(trigger)}
+        self._announce(source, f"settings changed to {smoothing}, {trigger}", "configure", **values)
+
+    def checkpoint(self, source: str | None = None) -> None:
+        """Put the pipeline's whole state into the journal, for a recording that began late."""
+        feed, pipeline = self._feed(source), self.pipeline(source)
+        self._order(lambda: feed.command("resume", **pipeline.snapshot()))
+
+    def _announce(self, source: str | None, text: str, name: str, **values: Any) -> None:
+        self.command(source, name, **values)
+        self._order(self._feed(source).note, text, logging.INFO)

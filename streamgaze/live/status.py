@@ -1,0 +1,51 @@
+"""What can be said of a live source at one moment."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streamgaze.gaze import Marker
+    from streamgaze.models import Prediction
+
+
+def brief(problem: str) -> str:
+    """Its first two sentences, for places that repeat it. The log has the whole of it."""
+    return " ".join(re.split(r"(?<=\.)\s+", problem)[:2])
+
+
+@dataclass
+class Status:
+    """One source at one moment. Without a model, the fields from ``state`` on stay as they are."""
+
+    source: str
+    description: str
+    simulated: bool
+    problem: str | None
+    """Why no usable gaze is arriving, and what to do."""
+    silent_for: float
+    rate: float | None
+    """Measured from timestamps."""
+    samples: int
+    marker: Marker | None
+    participant: str | None = None
+    recording: str | None = None
+    recording_problem: str | None = None
+    state: str = "unknown"
+    """The trigger's."""
+    window: float | None = None
+    """The length that drives the trigger."""
+    predictions: dict[float, Prediction] = field(default_factory=dict)
+    """The newest of each window length; a length is absent while its window fills."""
+    skipped: int = 0
+    baseline: bool = False
+    """Whether one is in use."""
+    baseline_remaining: float | None = None
+    """Seconds to go, while one is being taken."""
+    baseline_waiting: str | None = None
+    """Why the one being taken does not advance."""
+    unfamiliar: bool = False
+    advice: list[str] = field(default_factory=list)
+    """All else that the experimenter should know now. Each begins with one short sentence."""
