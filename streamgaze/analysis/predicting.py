@@ -1,82 +1,148 @@
-"""A recording through the same predictor and trigger as a live source."""
+"""A recording through the same pipeline as a live source."""
 
 import csv
-from collections import Counter
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TextIO
 
+from streamgaze.analysis.as_recorded import OPENINGS, Choices, plan
 from streamgaze.devices import Layout
+from streamgaze.errors import StreamgazeError
 from streamgaze.formats import spreadsheet_text
-from streamgaze.gaze import Gaze
-from streamgaze.live import baselines
-from streamgaze.live.lane import Advice
-from streamgaze.models import Prediction
-from streamgaze.pipeline import Predictor
-from streamgaze.pipeline.triggers import UNKNOWN, Change, Trigger, TriggerSettings
+from streamgaze.gaze import Entry, Gaze
+from streamgaze.models import UNKNOWN, Prediction
+from streamgaze.pipeline import Baseline, Change, Pipeline
+from streamgaze.pipeline.baseline_source import baseline_command
+
+log = logging.getLogger(__name__)
 
 _LEADING = ("source", "time", "elapsed", "window", "status", "reason", "label")
+_TRAILING = (
+    "state", "quality", "trigger", "smoothed", "participant", "unfamiliar", "baseline", "latency_ms",
+)  # fmt: skip
 _SLICE = 20_000
 """Samples pushed at a time, which bounds the predictions that are held."""
 
 
-class Run:
-    """``predictions`` goes through the recording once; the rest tells of what it has given."""
+class Rerun:
+    """``predictions`` goes through the recording once; the rest tells of what it has given.
+
+    A recording that streamgaze made is replayed with the model, settings, baselines and breaks
+    that it holds, as far as ``choices`` (the fields of ``Choices``) do not overrule them.
+    ``source`` names it, and its model is looked for in ``folder``.
+    """
 
     def __init__(
         self,
         gaze: Gaze,
         *,
-        trigger: TriggerSettings,
-        baseline: baselines.BaselineSpec,
-        layout: Layout,
-        **predictor: Any,
+        source: str = "",
+        folder: Path | None = None,
+        device: str = "auto",
+        layout: Layout | None = None,
+        **choices: Any,
     ) -> None:
-        self.gaze = gaze
-        self.predictor = Predictor(**predictor)
-        baselines.apply(self.predictor, baseline, layout)
-        self.trigger = Trigger(trigger.among(self.predictor.windows), self.predictor.step)
+        self.gaze, self._source, self._device = gaze, source, device
         self.changes: list[Change] = []
+        self.baselines: list[tuple[float, Baseline]] = []
+        """Each that was used, with the time on the gaze's clock from which it was."""
         self.samples_done = 0
-        self._states: dict[float, Counter[str]] = {n: Counter() for n in self.predictor.windows}
+        self._states: dict[float, Counter[str]] = defaultdict(Counter)
         self._reasons: Counter[str] = Counter()
+        self._said: set[str] = set()
+        try:
+            chosen = Choices(**choices)
+            planned = plan(gaze, chosen, folder)
+            self.pipeline = self._build(planned.entries[0])
+        except (KeyError, AttributeError) as error:
+            raise _damaged(error) from None
+        self.notes, self._entries = planned.notes, planned.entries
+        """What was taken from the recording and what was left out, in words."""
+        self._opening = baseline_command(self.pipeline, chosen.baseline, layout or Layout())
 
-    def predictions(self) -> Iterator[list[tuple[Prediction, str]]]:
-        """Slice by slice, each prediction with the trigger's state after it."""
-        advice, gaze = Advice(self.predictor), self.gaze
-        for at in range(0, len(gaze.time), _SLICE):
-            made = self.predictor.push(gaze.time[at : at + _SLICE], gaze.samples[at : at + _SLICE])
-            advice.give(gaze.tracker)
-            self.samples_done = min(at + _SLICE, len(gaze.time))
-            yield [(prediction, self._follow(prediction)) for prediction in made]
+    def predictions(self) -> Iterator[list[Prediction]]:
+        """The predictions in order, a slice of the recording at a time."""
+        for number, entry in enumerate(self._entries):
+            end = int(self.gaze.time.searchsorted(entry.time, "right"))
+            if number:
+                yield from self._push(end)
+            else:
+                self.samples_done = end  # a checkpoint is the first that is known of its run
+            try:
+                if entry.name in OPENINGS:
+                    self._open(entry, anew=number > 0)
+                made = self.pipeline.apply(entry)
+            except (KeyError, TypeError) as error:
+                raise _damaged(error) from None
+            if made:
+                yield self._count(made)
+        yield from self._push(len(self.gaze.time))
 
     def summary(self) -> Iterator[str]:
-        for length, states in self._states.items():
-            if total := states.total():
-                answered = total - states[UNKNOWN]
-                classes = self.predictor.model.recipe.classes if answered else ()
-                shares = "".join(f", {name} {states[name] / total:.0%}" for name in classes)
-                yield f"{length:g} s windows: {total:,}, answered {answered / total:.0%}{shares}"
+        yield from self.notes
+        for length, states in sorted(self._states.items()):
+            total = states.total()
+            answered = total - states[UNKNOWN]
+            classes = self.pipeline.model.recipe.classes if answered else ()
+            shares = "".join(f", {name} {states[name] / total:.0%}" for name in classes)
+            yield f"{length:g} s windows: {total:,}, answered {answered / total:.0%}{shares}"
         for reason, count in self._reasons.most_common(1):
             yield f"commonest reason for no answer ({count:,} windows): {reason}"
-        if self._states[self.trigger.settings.window or 0]:
+        if self.pipeline.skipped:
+            yield f"windows that the live run skipped while behind: {self.pipeline.skipped:,}"
+        if (window := self.pipeline.trigger.settings.window) in self._states:
             fired = sum(change.state != UNKNOWN for change in self.changes)
-            yield f"triggers from the {self.trigger.settings.window:g} s window: {fired}"
+            yield f"triggers from the {window:g} s window: {fired}"
 
     def warnings(self) -> Iterator[str]:
-        seconds = self.predictor.elapsed
-        for length in (length for length, states in self._states.items() if not states):
+        seconds = self.pipeline.elapsed
+        for length in (n for n in self.pipeline.windows if n not in self.pipeline.last_windows):
             what = f"At {seconds:.1f} s, it" if seconds < length else "Each unbroken stretch of it"
             yield f"{what} is shorter than a window of {length:g} s, so none was classified."
-        if self.predictor.baseline_remaining is not None:
-            yield "It ends before the baseline is complete, so no window was read against one."
+        if self.pipeline.baseline_remaining is not None:
+            yield "It ends before the baseline is complete, so no window was read against it."
 
-    def _follow(self, prediction: Prediction) -> str:
-        self._states[prediction.window][prediction.state] += 1
-        if prediction.reason:
-            self._reasons[prediction.reason] += 1
-        if change := self.trigger.update(prediction):
-            self.changes.append(change)
-        return self.trigger.state
+    def _build(self, entry: Entry) -> Pipeline:
+        where = {"source": self._source, "device": self._device}
+        return Pipeline(**entry.values["with"], **where, on_change=self.changes.append)
+
+    def _open(self, entry: Entry, *, anew: bool) -> None:
+        before, done = self.pipeline, self.samples_done
+        if anew:
+            self.pipeline = self._build(entry)
+        self.pipeline.resume(entry.values, self.gaze.time[:done], self.gaze.samples[:done])
+        if self._opening and anew and before.baseline:
+            self.pipeline.baseline = before.baseline
+        elif self._opening:
+            self.pipeline.apply(self._opening)
+
+    def _push(self, end: int) -> Iterator[list[Prediction]]:
+        gaze = self.gaze
+        while (start := self.samples_done) < end:
+            self.samples_done = stop = min(start + _SLICE, end)
+            made = self.pipeline.push(gaze.time[start:stop], gaze.samples[start:stop])
+            for advice in set(self.pipeline.advice(gaze.tracker)) - self._said:
+                self._said.add(advice)
+                log.warning("%s: %s", self._source, advice)
+            yield self._count(made)
+
+    def _count(self, predictions: list[Prediction]) -> list[Prediction]:
+        for prediction in predictions:
+            self._states[prediction.window][prediction.state] += 1
+            if prediction.reason:
+                self._reasons[prediction.reason] += 1
+            values = prediction.baseline
+            if values and not (self.baselines and values == vars(self.baselines[-1][1])):
+                self.baselines.append((prediction.time + prediction.shift, Baseline(**values)))
+        return predictions
+
+
+def _damaged(error: Exception) -> StreamgazeError:
+    return StreamgazeError(
+        f"Its journal cannot be replayed ({error!r}). It is damaged, or from a later streamgaze."
+    )
 
 
 class Table:
@@ -85,16 +151,17 @@ class Table:
     def __init__(self, file: TextIO, classes: Sequence[str]) -> None:
         self._writer, self._classes = csv.writer(file, lineterminator="\n"), classes
         chances = [f"p_{name}" for name in classes]
-        self._writer.writerow([*_LEADING, *chances, "state", "quality", "trigger"])
+        self._writer.writerow([*_LEADING, *chances, *_TRAILING])
 
-    def add(self, rows: Iterable[tuple[Any, str | None]]) -> None:
-        """Each row is a prediction and the trigger's state. Fields that it lacks stay empty."""
-        for prediction, trigger in rows:
+    def add(self, predictions: Iterable[Any]) -> None:
+        """Fields that a prediction lacks stay empty. Of a baseline, only its use is told."""
+        for prediction in predictions:
+            fields = prediction.to_dict()
+            if "baseline" in fields:
+                fields["baseline"] = fields["baseline"] is not None
             cells = [
-                *(getattr(prediction, name, None) for name in _LEADING),
-                *((prediction.probabilities or {}).get(name) for name in self._classes),
-                getattr(prediction, "state", None),
-                prediction.quality,
-                trigger,
+                *map(fields.get, _LEADING),
+                *map((prediction.probabilities or {}).get, self._classes),
+                *map(fields.get, _TRAILING),
             ]
             self._writer.writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in cells)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from streamgaze.pipeline.triggers import UNKNOWN, Change
 
 Span = tuple[float, float, str]
-"""Start, end and label, on the clock of the changes."""
+"""Start, end and label, on the gaze's clock."""
 
 
 @dataclass
@@ -42,7 +42,7 @@ def score(changes: Sequence[Change], spans: Sequence[Span]) -> TriggerScore:
     """A switch is the start of a span whose label differs from the one before."""
     result = TriggerScore(seconds=sum(end - start for start, end, _ in spans))
     for start, end, label in spans:
-        during = [change.state for change in changes if start <= change.time < end]
+        during = [change.state for change in changes if start <= change.time + change.shift < end]
         result.false_triggers += sum(state not in (label, UNKNOWN) for state in during)
     for before, span in pairwise(spans):
         if before[2] != span[2]:
@@ -54,4 +54,5 @@ def score(changes: Sequence[Change], spans: Sequence[Span]) -> TriggerScore:
 def _delay(changes: Sequence[Change], span: Span) -> list[float]:
     """The first trigger for the label. Being there already, by mistake, is not following."""
     start, end, label = span
-    return [c.time - start for c in changes if c.state == label and start <= c.time < end][:1]
+    times = (change.time + change.shift for change in changes if change.state == label)
+    return [time - start for time in times if start <= time < end][:1]

@@ -110,7 +110,7 @@ class Stream:
 
     def __str__(self) -> str:
         known = {"type": self.type, "host": self.host, "source id": self.source_id}
-        known |= {"number": self.number, "participant": self.recorded.get("participant", "")}
+        known["number"] = self.number
         details = [f"{name} {value[:80]!r}" for name, value in known.items() if value]
         return f"{self.name[:80]!r} ({', '.join([*details, f'{self.count} channels'])})"
 
@@ -198,10 +198,7 @@ def usable(streams: Sequence[Stream], layout: Layout, *, named: bool = False) ->
 def choose(streams: Sequence[Stream], layout: Layout, *, named: bool = False) -> Stream:
     """The one gaze stream among these, or an error that lists them. Never picks one of several."""
     if layout.stream is not None:
-        name = layout.stream.casefold()
-        wanted = [s for s in streams if s.recorded.get("participant", "").casefold() == name] or [
-            s for s in streams if layout.stream in (s.name, s.host, s.source_id, s.number)
-        ]
+        wanted = [s for s in streams if layout.stream in (s.name, s.host, s.source_id, s.number)]
         if not wanted:
             raise StreamgazeError(f"--stream {layout.stream} fits none of these:{_list(streams)}")
         streams, named = wanted, True
@@ -210,8 +207,8 @@ def choose(streams: Sequence[Stream], layout: Layout, *, named: bool = False) ->
         return found[0]
     if found:
         raise StreamgazeError(
-            "There are several gaze streams. Choose one by its participant, name, host or source "
-            f"id with --stream:{_list(found)}"
+            "There are several gaze streams. Choose one by its name, host or source id with "
+            f"--stream:{_list(found)}"
         )
     near = [s for s in streams if named or (s.suggests_gaze and not s.is_markers)]
     if near:
@@ -220,6 +217,28 @@ def choose(streams: Sequence[Stream], layout: Layout, *, named: bool = False) ->
         "There is no gaze stream. If one of these is gaze, name it with --stream and map its "
         f"channels with --columns:{_list(streams)}"
     )
+
+
+def choose_wearer(wearers: Sequence[Stream], name: str | None) -> Stream:
+    """One wearer's gaze in a recording by streamgaze: by participant, address or source id."""
+    ids = {stream: ":".join(stream.source_id.split(":")[:2]) + ":" for stream in wearers}
+    people = {stream: stream.recorded.get("participant", "") for stream in wearers}
+    fitting = list(wearers)
+    if name is not None:
+        fitting = [s for s in wearers if people[s].casefold() == name.casefold()] or [
+            s for s in wearers if name in (ids[s], s.recorded.get("source"), s.name, s.number)
+        ]
+    if len(fitting) == 1:
+        return fitting[0]
+    listed = "".join(
+        f"\n  {ids[s]}  {people[s][:80]!r}  {s.recorded.get('source', '')[:80]!r}".replace("  ''", "")
+        for s in wearers
+    )
+    if fitting:
+        raise StreamgazeError(
+            f"There are several gaze streams. Choose a wearer by name or id with --stream:{listed}"
+        )
+    raise StreamgazeError(f"--stream {name} fits none of these wearers:{listed}")
 
 
 def _list(streams: Sequence[Stream]) -> str:

@@ -7,7 +7,7 @@ gave live. Markers are moved onto that clock.
 import io
 import logging
 from collections.abc import Callable
-from itertools import pairwise
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,11 +16,13 @@ import numpy as np
 from streamgaze.devices import Layout, streams
 from streamgaze.devices.ordering import Rows, join
 from streamgaze.errors import StreamgazeError
+from streamgaze.formats import recorded
 from streamgaze.formats.assembly import Collector, nearest
-from streamgaze.formats.xdf_chunks import Entry, Excerpt, scan
+from streamgaze.formats.xdf_chunks import Located, Excerpt, scan
 from streamgaze.gaze import Floats, Gaze, Marker
 
 _ROWS_A_BLOCK = 50_000
+_LATER = "added"
 
 # Damage is reported once, in our words; without a handler, logging would print pyxdf's tracebacks.
 logging.getLogger("pyxdf").addHandler(logging.NullHandler())
@@ -32,13 +34,22 @@ def read(path: Path, layout: Layout) -> Gaze:
         if not entries:
             raise StreamgazeError("holds no stream. It is empty, or was cut off at its start.")
         runs = _runs(list(entries.values()))
-        chosen = streams.choose(list(runs), layout)
-        gaze = _read_gaze(file, runs[chosen], layout)
-        offsets = [offset for entry in runs[chosen] for offset in entry.offsets]
-        others = [s for s in streams.usable(list(runs), layout) if s is not chosen]
-        for entry in entries.values():
-            if entry.stream.is_markers and not _belongs_elsewhere(entry.stream, chosen, others):
-                gaze.markers += _read_markers(file, entry, offsets)
+        chosen, others = _choose(list(runs), layout)
+        own = [
+            entry
+            for entry in entries.values()
+            if len(entry.spans) > 1 and not _belongs_elsewhere(entry.stream, chosen, others)
+        ]
+        if wearer := recorded.wearer(chosen.source_id):
+            gaze = _read_recorded(file, own, wearer, layout)
+        else:
+            gaze = _read_gaze(file, runs[chosen], layout)
+        gaze.offsets = np.reshape([pair for part in runs[chosen] for pair in part.offsets], (-1, 2))
+        for entry in own:
+            if entry.stream.is_markers and entry.stream.name != recorded.JOURNAL:
+                gaze.markers += _read_markers(file, entry, gaze.offsets)
+        if wearer:
+            _read_journal(file, own, chosen, gaze)
     if lost:
         gaze.warnings.append(
             f"{path.name} is cut off or damaged ({lost:,} bytes unreadable). "
@@ -47,9 +58,24 @@ def read(path: Path, layout: Layout) -> Gaze:
     return gaze
 
 
-def _runs(entries: list[Entry]) -> dict[streams.Stream, list[Entry]]:
+def _choose(
+    found: list[streams.Stream], layout: Layout
+) -> tuple[streams.Stream, list[streams.Stream]]:
+    """The gaze stream to read, and the others. In our recordings each wearer counts once."""
+    wearers: dict[str, streams.Stream] = {}
+    for stream in sorted(found, key=lambda stream: stream.source_id):  # read gaze before unread
+        if stream.type == "Gaze" and (wearer := recorded.wearer(stream.source_id)):
+            wearers.setdefault(wearer, stream)
+    if not wearers:
+        chosen = streams.choose(found, layout)
+        return chosen, [s for s in streams.usable(found, layout) if s is not chosen]
+    listed = [wearers[wearer] for wearer in sorted(wearers, key=lambda id: (len(id), id))]
+    return streams.choose_wearer(listed, layout.stream), []
+
+
+def _runs(entries: list[Located]) -> dict[streams.Stream, list[Located]]:
     """Streams with samples. One that stopped and came back is a single stream in several parts."""
-    runs: dict[streams.Stream, list[Entry]] = {}
+    runs: dict[streams.Stream, list[Located]] = {}
     for entry in [entry for entry in entries if len(entry.spans) > 1] or entries:
         for first, parts in runs.items():
             same = all(
@@ -67,14 +93,16 @@ def _runs(entries: list[Entry]) -> dict[streams.Stream, list[Entry]]:
 def _belongs_elsewhere(
     markers: streams.Stream, chosen: streams.Stream, others: list[streams.Stream]
 ) -> bool:
-    """With several trackers in a file, a marker stream's source id may say whose it is."""
+    """With several trackers in a file, a stream's source id may say whose it is."""
+    if wearer := recorded.wearer(chosen.source_id):
+        return recorded.wearer(markers.source_id) not in (None, wearer)
     owners = [
         s for s in (chosen, *others) if s.source_id and markers.source_id.startswith(s.source_id)
     ]
     return bool(owners) and max(owners, key=lambda s: len(s.source_id)) is not chosen
 
 
-def _load(file: BinaryIO, entry: Entry, on_chunk: Callable[..., Any] | None = None) -> Any:
+def _load(file: BinaryIO, entry: Located, on_chunk: Callable[..., Any] | None = None) -> Any:
     import pyxdf
 
     try:
@@ -91,58 +119,95 @@ def _load(file: BinaryIO, entry: Entry, on_chunk: Callable[..., Any] | None = No
     return stream
 
 
-def _read_gaze(file: BinaryIO, parts: list[Entry], layout: Layout) -> Gaze:
+def _read_gaze(file: BinaryIO, parts: list[Located], layout: Layout) -> Gaze:
     """Decode while pyxdf reads, so that the raw channels of a long file are never all in memory."""
-    decoder, collector = streams.decoder(parts[0].stream, layout), Collector()
+    stream = parts[0].stream
+    decoder, collector = streams.decoder(stream, layout), Collector()
+    exact = stream.source_id == recorded.wearer(stream.source_id)  # decoded when it was recorded
     pending: list[Rows] = []
-    failures: list[StreamgazeError] = []
     nothing = np.empty(0)
-    waiting = 0
+    waiting, enough = 0, _ROWS_A_BLOCK
 
     def decode() -> None:
-        try:
-            if pending and not failures:
-                with np.errstate(invalid="ignore"):
-                    stamps, values = join(pending)
-                    collector.add(*decoder.push(stamps, values.astype(float)))
-        except StreamgazeError as error:  # pyxdf would take it for damage
-            failures.append(error)
+        if pending:
+            with np.errstate(invalid="ignore"):
+                stamps, values = join(pending)
+                rows = stamps, values.astype(float)
+                collector.add(*(rows if exact else decoder.push(*rows)))
         pending.clear()
 
     def take(values: Any, stamps: Floats, header: Any, number: int) -> tuple[Any, Floats, Any]:
-        nonlocal waiting
+        nonlocal waiting, enough
         pending.append((stamps, values))
         waiting += len(stamps)
-        if waiting >= _ROWS_A_BLOCK:
-            waiting = 0
-            decode()
+        if waiting >= enough:
+            try:
+                decode()
+                waiting = 0
+            except StreamgazeError:  # later rows may settle it, and pyxdf would take it for damage
+                enough = 2 * waiting
         return nothing, nothing, header
 
     for entry in parts:
         _load(file, entry, take)
     decode()
-    if failures:
-        raise failures[0]
     collector.add(*decoder.flush())
-    return collector.gaze(tracker=decoder.tracker, warnings=decoder.warnings())
+    return collector.gaze(
+        tracker=decoder.tracker, warnings=decoder.warnings(), read_as=streams.read_as(decoder)
+    )
 
 
-def _read_markers(
-    file: BinaryIO, entry: Entry, gaze_offsets: list[tuple[float, float]]
-) -> list[Marker]:
-    if len(entry.spans) == 1:
-        return []
+def _read_recorded(file: BinaryIO, own: list[Located], wearer: str, layout: Layout) -> Gaze:
+    """A wearer's gaze. Rows that could not be read live join it once the user says how."""
+    read = [entry for entry in own if entry.stream.source_id == wearer]
+    unread = [entry for entry in own if entry.stream.source_id.startswith(wearer + recorded.UNREAD)]
+    parts = [_read_gaze(file, read, Layout())] if read else []
+    told = replace(layout, stream=None, assume_screen=False) != Layout()
+    left_out = []
+    for entry in unread:
+        columns = layout.columns or entry.stream.recorded.get("columns")
+        try:
+            if read and not told:
+                raise StreamgazeError("Give --unit, and for a screen --screen and --distance.")
+            parts.append(_read_gaze(file, [entry], replace(layout, columns=columns)))
+        except StreamgazeError as error:
+            if not parts and entry is unread[-1]:
+                raise
+            count = len(_load(file, entry)["time_stamps"])
+            left_out.append(f"{count:,} samples of unknown unit are left out. {error}")
+    gaze = parts[0]
+    if len(parts) > 1:
+        time, samples = join([(part.time, part.samples) for part in parts])
+        order = np.argsort(time, kind="stable")
+        gaze.time, gaze.samples = time[order], samples[order]
+    gaze.warnings += left_out
+    if len(parts) > len(read):
+        gaze.read_as[_LATER] = "rows that could not be read during the run"
+    return gaze
+
+
+def _read_journal(file: BinaryIO, own: list[Located], stream: streams.Stream, gaze: Gaze) -> None:
+    gaze.participant = stream.recorded.get("participant")
+    named = {entry.stream.name: entry for entry in own}
+    if journal := named.get(recorded.JOURNAL):
+        recorded.add_journal(gaze, (row[0] for row in _load(file, journal)["time_series"]))
+    elif len(gaze.time):
+        windows = named.get(recorded.ATTENTION)
+        ends = _load(file, windows)["time_stamps"] if windows else np.empty(0)
+        gaze.journal = recorded.journal_from_notes(gaze, stream.recorded, ends)
+    if _LATER in gaze.read_as:  # what was silence then is gaze now
+        gaze.journal = [e for e in gaze.journal if e.name not in ("silence", "fall_behind")]
+
+
+def _read_markers(file: BinaryIO, entry: Located, gaze_offsets: Floats) -> list[Marker]:
     loaded, stream = _load(file, entry), entry.stream
     time = loaded["time_stamps"]
-    if not stream.source_id.startswith("recorded:"):  # streamgaze records them on the gaze's clock
+    if not recorded.wearer(stream.source_id):  # streamgaze records them on the gaze's clock
         when, offset = np.reshape(entry.offsets or [(0.0, 0.0)], (-1, 2)).T
         own = nearest(time, when, offset, np.inf)
-        when, offset = np.reshape(gaze_offsets or [(0.0, 0.0)], (-1, 2)).T
+        when, offset = (gaze_offsets if len(gaze_offsets) else np.zeros((1, 2))).T
         time = time + (own - nearest(time + own, when + offset, offset, np.inf))
-    ours = "streamgaze" in (stream.source_id[:10], stream.name[:10])
-    name = f"streamgaze_{stream.name.removeprefix('streamgaze_')}" if ours else stream.name
-    rows = (row[:1] if ours else row for row in loaded["time_series"])
-    labels = [streams.marker_label(row) for row in rows]
-    if stream.is_trigger_line:
-        labels = ["" if now in ("0", before) else now for before, now in pairwise(["0", *labels])]
-    return [Marker(float(at), label, name) for at, label in zip(time, labels) if label]
+    name, label = stream.marker_name, streams.MarkerLabels(stream)
+    ours = Marker(0, "", name).is_ours  # version 0.1.0 gave its own a second channel
+    labels = (label(row[:1] if ours else row) for row in loaded["time_series"])
+    return [Marker(float(at), text, name) for at, text in zip(time, labels) if text]

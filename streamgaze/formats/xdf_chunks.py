@@ -22,7 +22,7 @@ Span = tuple[int, int]
 
 
 @dataclass
-class Entry:
+class Located:
     """One stream, and where its header and samples lie in the file."""
 
     stream: Stream
@@ -38,10 +38,10 @@ def _varlen(data: bytes, at: int) -> tuple[int, int]:
     return int.from_bytes(data[at + 1 : at + 1 + width], "little"), at + 1 + width
 
 
-def scan(file: BinaryIO) -> tuple[dict[int, Entry], int]:
+def scan(file: BinaryIO) -> tuple[dict[int, Located], int]:
     """The streams by id, and how many bytes were unreadable."""
     size = file.seek(0, io.SEEK_END)
-    entries: dict[int, Entry] = {}
+    entries: dict[int, Located] = {}
     start, lost = len(MAGIC), 0
     while start < size:
         try:
@@ -52,7 +52,7 @@ def scan(file: BinaryIO) -> tuple[dict[int, Entry], int]:
     return entries, lost
 
 
-def _take(file: BinaryIO, start: int, size: int, entries: dict[int, Entry]) -> int:
+def _take(file: BinaryIO, start: int, size: int, entries: dict[int, Located]) -> int:
     """Note the chunk at ``start`` and return its end."""
     file.seek(start)
     data = file.read(32)
@@ -75,7 +75,7 @@ def _take(file: BinaryIO, start: int, size: int, entries: dict[int, Entry]) -> i
     else:
         file.seek(start + at + 6)
         xml = file.read(min(max(length - 6, 0), _MAX_HEADER)).decode(errors="replace")
-        entry = entries.setdefault(number, Entry(Stream.from_xml(xml), [(start, end)]))
+        entry = entries.setdefault(number, Located(Stream.from_xml(xml), [(start, end)]))
         entry.stream.number = str(number)
     return end
 

@@ -1,10 +1,7 @@
-"""XDF chunks as bytes, and a file that only ever holds whole ones."""
+"""XDF chunks as bytes."""
 
-import contextlib
-import os
 import struct
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -24,10 +21,16 @@ def _chunk(tag: int, content: bytes) -> bytes:
     return _sized(len(content) + 2) + struct.pack("<H", tag) + content
 
 
-def _xml(fields: Mapping[str, object]) -> bytes:
+def _xml(fields: Mapping[str, object], offsets: Sequence[tuple[float, float]] | None = None) -> bytes:
     info = ElementTree.Element("info")
     for name, value in fields.items():
         ElementTree.SubElement(info, name).text = str(value)
+    if offsets is not None:
+        listed = ElementTree.SubElement(info, "clock_offsets")
+        for pair in offsets:
+            offset = ElementTree.SubElement(listed, "offset")
+            for name, number in zip(("time", "value"), pair):
+                ElementTree.SubElement(offset, name).text = str(float(number))
     return ElementTree.tostring(info, xml_declaration=True)
 
 
@@ -47,6 +50,7 @@ class StreamWriter:
         self._id = struct.pack("<I", number)
         self._count = 0
         self._first = self._last = 0.0
+        self._offsets: list[tuple[float, float]] = []
 
     def header(self, xml: str) -> bytes:
         return _chunk(_STREAM_HEADER, self._id + xml.encode())
@@ -64,11 +68,13 @@ class StreamWriter:
 
     def clock_offset(self, time: float, offset: float) -> bytes:
         """At ``time`` on the stream's clock, the recorder's clock read ``time + offset``."""
+        self._offsets.append((time, offset))
         return _chunk(_CLOCK_OFFSET, self._id + struct.pack("<dd", time, offset))
 
     def footer(self) -> bytes:
         stamps = {"first_timestamp": self._first, "last_timestamp": self._last}
-        return _chunk(_FOOTER, self._id + _xml({**stamps, "sample_count": self._count}))
+        xml = _xml({**stamps, "sample_count": self._count}, self._offsets)
+        return _chunk(_FOOTER, self._id + xml)
 
     def _samples(self, first: float, last: float, count: int, rows: bytes) -> bytes:
         if not self._count:
@@ -76,31 +82,3 @@ class StreamWriter:
         self._last = float(last)
         self._count += count
         return _chunk(_SAMPLES, self._id + _sized(count) + rows)
-
-
-class File:
-    """A new file. What is appended reaches the operating system at once, whole or not at all."""
-
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("xb", buffering=0)
-        self._size = 0
-
-    def append(self, chunks: bytes) -> None:
-        """Raises OSError when the disk is full, and can be tried again."""
-        try:
-            self._file.seek(self._size)
-            written = 0
-            while written < len(chunks):
-                written += self._file.write(chunks[written:])
-        except OSError:
-            with contextlib.suppress(OSError):
-                self._file.truncate(self._size)
-            raise
-        self._size += written
-
-    def sync(self) -> None:
-        """Put what was appended on the disk itself, against a power cut."""
-        os.fsync(self._file.fileno())
-
-    def close(self) -> None:
-        self._file.close()

@@ -100,7 +100,7 @@ class Acquisition:
 
     def add_output(self, output: Output) -> None:
         """It is closed by ``stop``, after the outputs that were added before it."""
-        output.attached(self)
+        output.expect({url: self.participants.get(url) for url in self.sources}, self.layout)
         for feed in self._feeds.values():
             if feed.source and feed.announced:
                 output.connected(feed.source)
@@ -181,10 +181,12 @@ class Acquisition:
         """The time on the run's clock: the source's, run on through any jump."""
         return self._feed(source).now()
 
-    def mark(self, label: object, source: str | None = None, time: float | None = None) -> None:
+    def mark(
+        self, label: object, source: str | None = None, time: float | None = None, stream: str = "notes"
+    ) -> None:
         """Add a marker for ``source``, or for all, now or at ``time`` on the run's clock."""
         for feed in [self._feed(source)] if source else self._feeds.values():
-            marker = Marker(feed.now() if time is None else time, str(label), "notes")
+            marker = Marker(feed.now() if time is None else time, str(label), stream)
             self._order(feed.mark, marker)
 
     def command(self, source: str | None, name: str, **values: Any) -> None:

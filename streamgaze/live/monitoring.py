@@ -60,7 +60,8 @@ class Monitor(Acquisition):
             )
         self.model, self.step = load_model(model), step
         self.model_name = self.model.name
-        self.model_file = Path(model) if isinstance(model, str | os.PathLike) else None
+        is_file = isinstance(model, str | os.PathLike) and Path(model).is_file()
+        file = {"model_file": os.path.abspath(model)} if is_file else {}  # type: ignore[arg-type]
         self._pipelines: dict[str, Pipeline] = {}
         for url, name in named.items():
             self._pipelines[url] = pipeline = Pipeline(
@@ -87,7 +88,7 @@ class Monitor(Acquisition):
             pipelines=self._pipelines,
         )
         for url, pipeline in self._pipelines.items():
-            self.command(url, "start", **pipeline.settings)
+            self.command(url, "start", **pipeline.settings, **file)
             if opening:
                 self.command(url, opening.name, **opening.values)
         if on_change:

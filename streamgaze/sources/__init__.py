@@ -5,12 +5,12 @@ from importlib import import_module
 
 from streamgaze.devices import Layout
 from streamgaze.sources.address import NOTHING_FOUND, parse
-from streamgaze.sources.base import SILENCE, Chunk, Source
+from streamgaze.sources.base import Source
+from streamgaze.sources.chunk import Chunk
 from streamgaze.sources.discovery import Found, reachable
 
 __all__ = [
     "NOTHING_FOUND",
-    "SILENCE",
     "Chunk",
     "Found",
     "Source",

@@ -13,6 +13,7 @@ import numpy as np
 from pylsl import local_clock
 
 from streamgaze import threads
+from streamgaze.devices import streams
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import MAX_GAP, MAX_STEP_BACK, SILENCE, Floats, Marker, Tracker
 from streamgaze.sources import markers as marker_streams
@@ -130,6 +131,10 @@ class Source:
     def warnings(self) -> list[str]:
         """What was assumed or dropped in decoding since the last connection, in words."""
         return self._decoder.warnings() if self._decoder else []
+
+    def read_as(self) -> dict[str, str]:
+        """How the stream has been read so far, as in ``Gaze.read_as``."""
+        return streams.read_as(self._decoder)
 
     def to_lsl(self, t: float) -> float:
         """A recent time on the source's clock, on this machine's LSL clock."""

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import logging
-import math
 import queue
 import threading
-from collections.abc import Callable
-from time import monotonic
-from typing import TYPE_CHECKING, Any, Generic, TextIO, TypeVar
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from streamgaze import threads
 
 if TYPE_CHECKING:
+    from streamgaze.devices import Layout
+    from streamgaze.gaze import Entry
     from streamgaze.models import Prediction
     from streamgaze.pipeline.triggers import Change
     from streamgaze.sources import Chunk, Source
@@ -25,9 +27,13 @@ MAX_QUEUED = 200_000
 class Output:
     """Override what you need. Every method but ``close`` runs on the loop and must not block.
 
-    ``source`` is the address that ``Prediction.source`` holds. Times are on that source's clock,
-    and the ``lsl_offset`` of its last chunk takes them to this machine's LSL clock.
+    ``source`` is the address that ``Prediction.source`` holds. Times are on the run's clock, which
+    is the source's own, run on through any jump; the ``lsl_offset`` of the last chunk takes them
+    to this machine's LSL clock. A prediction or a change is on it at ``time + shift``.
     """
+
+    def expect(self, wearers: Mapping[str, str | None], layout: Layout) -> None:
+        """The sources in the order that they were given, with their wearers. This comes first."""
 
     def connected(self, source: Source) -> None:
         """A source was found. This comes before its first chunk."""
@@ -41,6 +47,9 @@ class Output:
     def change(self, change: Change) -> None:
         """The trigger's state changed. This comes before the prediction that changed it."""
 
+    def entry(self, source: str, entry: Entry) -> None:
+        """A line of the journal: all beside the samples that it takes to replay the run."""
+
     def note(self, source: str, time: float, text: str) -> None:
         """Something befell the signal: it fell silent, came back, or windows were skipped."""
 
@@ -48,7 +57,7 @@ class Output:
         """Windows are read against this baseline from now on."""
 
     def close(self) -> None:
-        """Deliver what is left. This may wait."""
+        """Deliver what is left. This may wait, and raises StreamgazeError if anything is lost."""
 
 
 class Worker(Generic[Item]):
@@ -58,16 +67,16 @@ class Worker(Generic[Item]):
         self._name = name
         self._deliver = deliver
         self._items: queue.SimpleQueue[Item | None] = queue.SimpleQueue()
-        self._dropped = 0
-        self._failure = ""
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
-        self._thread.start()
+        self.dropped = 0
+        """Items that found the queue full."""
+        self._failed = False
+        self._thread = threads.spawn(self._run, name)
 
     def put(self, item: Item) -> None:
         if self._items.qsize() < MAX_QUEUED:
             self._items.put(item)
         else:
-            self._dropped += 1
+            self.dropped += 1
 
     def close(self) -> None:
         """Wait until everything is delivered."""
@@ -76,48 +85,17 @@ class Worker(Generic[Item]):
             self._thread.join(0.2)  # an untimed join does not see Ctrl-C on Windows
 
     def _run(self) -> None:
+        told = 0
         while (item := self._items.get()) is not None:
             try:
                 self._deliver(item)
             except Exception as error:
-                if repr(error) != self._failure:
-                    log.error("%s failed: %s. Monitoring goes on.", self._name, error)
-                self._failure = repr(error)
-            if self._dropped and self._items.empty():
-                dropped, self._dropped = self._dropped, 0
-                log.warning("%s stalled for so long that %d were dropped.", self._name, dropped)
-
-
-class JsonLines(Output):
-    """One line for each prediction, flushed when made."""
-
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
-        self.reader_left = False
-        self._closed_at, self._written_at = math.inf, -math.inf
-        self._worker = Worker("Writing JSON lines", self._write)
-
-    def prediction(self, prediction: Prediction) -> None:
-        if not self.reader_left:
-            self._worker.put(prediction)
-
-    def close(self) -> None:
-        self._closed_at = monotonic()
-        self._worker.close()
-        self._closed_at = math.inf
-
-    @property
-    def stuck_for(self) -> float:
-        """Seconds for which ``close`` has been waiting on a reader that takes nothing."""
-        return max(0.0, monotonic() - max(self._closed_at, self._written_at))
-
-    def _write(self, prediction: Prediction) -> None:
-        try:
-            self._file.write(prediction.to_json() + "\n")
-            self._file.flush()
-            self._written_at = monotonic()
-        except BrokenPipeError:
-            self.reader_left = True
+                if not self._failed:  # the later items still get their turn
+                    threads.report(self._name, error)
+                self._failed = True
+            if self.dropped > told and self._items.empty():
+                log.warning("%s stalled, and %d were dropped.", self._name, self.dropped - told)
+                told = self.dropped
 
 
 class OnChange(Output):

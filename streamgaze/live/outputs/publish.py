@@ -1,4 +1,4 @@
-"""Predictions for other programs: LSL outlets, and annotations in the tracker's recording."""
+"""Predictions for other programs, as LSL outlets."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 import pylsl
 
 from streamgaze.errors import StreamgazeError
+from streamgaze.gaze import OUR_LABELS
 from streamgaze.live.outputs import Output
 from streamgaze.live.outputs.streams import Attention, gaze_info, open_outlet
+from streamgaze.sources import inlets
 
 if TYPE_CHECKING:
     from streamgaze.live.monitoring import Monitor
@@ -28,7 +30,7 @@ _LINGER = 0.3
 class _Outlets:
     def __init__(self, name: str, attention: Attention) -> None:
         self.name, self.attention = name, attention
-        self.id = f"streamgaze:{socket.gethostname()}:{name}:"
+        self.id = f"{OUR_LABELS}{socket.gethostname()}:{name}:"
         self.offset = 0.0
         self.predictions = open_outlet(
             attention.prediction_info(f"{name}_attention", f"{self.id}p")
@@ -54,7 +56,23 @@ class LslPublisher(Output):
             attention = Attention(monitor.model.recipe.classes, {**whose, **monitor.settings})
             own = name if len(monitor.sources) == 1 else f"{name}_{number}"
             self._outlets[url] = _Outlets(own, attention)
-            log.info("%s: publishing %s_attention and %s_markers on LSL", url, own, own)
+        self._refuse_twins()
+        for url, outlets in self._outlets.items():
+            who, own = monitor.participants.get(url, url), outlets.name
+            log.info("%s: publishing %s_attention and %s_markers on LSL", who, own, own)
+
+    def _refuse_twins(self) -> None:
+        """Two people's streams under one name could not be told apart. The older one keeps it."""
+        infos = [outlets.predictions.get_info() for outlets in self._outlets.values()]
+        born = {info.source_id(): (info.created_at(), info.uid()) for info in infos}
+        for offer in inlets.search(predicate="type='Attention'"):
+            ours = born.get(offer.stream.source_id)
+            if ours and (offer.info.created_at(), offer.uid) < ours:
+                self._outlets.clear()
+                raise StreamgazeError(
+                    f"Another streamgaze on this machine publishes {offer.stream.name}. Give this "
+                    "one a name of its own, as in --name booth2."
+                )
 
     def connected(self, source: Source) -> None:
         if self._with_gaze:  # not sooner: its units come from the tracker
@@ -63,38 +81,20 @@ class LslPublisher(Output):
 
     def gaze(self, source: str, chunk: Chunk) -> None:
         own = self._outlets[source]
-        if len(chunk.time):
+        if len(chunk.stamps):
             own.offset = chunk.lsl_offset
-            if own.gaze:
+            if own.gaze and len(chunk.time):
                 own.gaze.push_chunk(chunk.samples, (chunk.time + own.offset).tolist())
 
     def prediction(self, prediction: Prediction) -> None:
         own = self._outlets[prediction.source]
         row = own.attention.prediction(prediction)
-        own.predictions.push_sample(row, prediction.time + own.offset)
+        own.predictions.push_sample(row, prediction.time + prediction.shift + own.offset)
 
     def change(self, change: Change) -> None:
         own = self._outlets[change.source]
-        own.changes.push_sample(own.attention.change(change), change.time + own.offset)
+        own.changes.push_sample([change.state], change.time + change.shift + own.offset)
 
     def close(self) -> None:
         time.sleep(_LINGER)
         self._outlets.clear()
-
-
-class Annotator(Output):
-    """Sends state changes to Pupil Capture as annotations, and to a Neon as events."""
-
-    SCHEMES = ("pupil://", "neon://")
-
-    def __init__(self) -> None:
-        self._sources: dict[str, Source] = {}
-
-    def connected(self, source: Source) -> None:
-        if source.url.lower().startswith(self.SCHEMES):
-            self._sources[source.url] = source
-
-    def change(self, change: Change) -> None:
-        if source := self._sources.get(change.source):
-            details = {"window": change.window, "probability": change.probability}
-            source.annotate(f"streamgaze:{change.state}", change.time, **details)

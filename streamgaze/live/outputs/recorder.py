@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import logging
@@ -14,23 +15,26 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from streamgaze import __version__
+import pylsl
+
+from streamgaze import __version__, threads
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import xdf_writer as xdf
-from streamgaze.gaze import Marker
+from streamgaze.gaze import Entry, Marker
 from streamgaze.live.outputs import Output
-from streamgaze.live.outputs.track import Track
+from streamgaze.live.outputs.durable import DurableFile
+from streamgaze.live.outputs.streams import Attention
+from streamgaze.live.outputs.wearer_streams import WearerStreams
 from streamgaze.text import printable
 
 if TYPE_CHECKING:
+    from streamgaze.devices import Layout
     from streamgaze.models import Prediction
-    from streamgaze.pipeline.triggers import Change
+    from streamgaze.pipeline import Change
     from streamgaze.sources import Chunk, Source
 
 log = logging.getLogger(__name__)
 
-MAX_UNWRITTEN = 200_000_000
-"""Bytes kept in memory while the disk is full: over four hours of one 200 Hz source."""
 _FLUSH = 0.25
 _CHECKPOINT = 5.0
 """Seconds between recovery points, at which the file is also forced onto the disk."""
@@ -51,52 +55,70 @@ class Recorder(Output):
         classes: Sequence[str] = (),
         participants: Mapping[str, str] | None = None,
     ) -> None:
-        self.path = Path(path)
-        self.problem: str | None = None
-        """Why the file is not being written, or None."""
-        self._classes, self._participants = classes, participants or {}
+        self._classes, self._participants = classes, dict(participants or {})
         self._settings = dict(settings or {})
-        self._tracks: dict[str, Track] = {}
+        self._columns: dict[str, str] = {}
+        self._wearers: dict[str, WearerStreams] = {}
         self._numbers = itertools.count(1)
         self._jobs: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
-        self._unwritten: deque[bytes] = deque()
-        self._unwritten_size = 0
-        self._overflowed = False
-        self._written_at = self._checkpoint = monotonic()
-        self._file = xdf.File(self.path)
-        try:
-            self._file.append(self._header())
-        except OSError as error:
-            self._discard()
-            raise StreamgazeError(
-                f"Cannot write {self.path}: {error.strerror}. Choose a place with room."
-            ) from None
+        self._failure: str | None = None
+        self._checkpoint = monotonic()
+        self._file = DurableFile(Path(path))
+        self._file.write(self._header())
+        if self._file.problem:
+            self._file.discard()
+            raise StreamgazeError(f"Cannot write {path}. Choose a place with room.")
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="streamgaze recorder", daemon=True)
-        self._thread.start()
+        self._thread = threads.spawn(self._run, f"Recording to {path}")
+
+    @property
+    def path(self) -> Path:
+        return self._file.path
+
+    @property
+    def problem(self) -> str | None:
+        """Why the file is not being written whole, or None."""
+        ended = not (self._thread.is_alive() or self._closing.is_set())
+        stopped = f"Recording to {self.path} has stopped. Start a new recording." if ended else None
+        return stopped or self._file.problem or self._failure
+
+    def expect(self, wearers: Mapping[str, str | None], layout: Layout) -> None:
+        self._participants |= {url: name for url, name in wearers.items() if name}
+        if layout.mapping:
+            self._columns = {"columns": ",".join(map("=".join, layout.mapping.items()))}
+        for url in wearers:
+            self._wearer(url)
 
     def connected(self, source: Source) -> None:
-        self._track(source.url).source = source
+        self._wearer(source.url).source = source
 
     def gaze(self, source: str, chunk: Chunk) -> None:
-        self._jobs.append((self._track(source).add_chunk, (chunk,)))
+        self._jobs.append((self._wearer(source).add_chunk, (chunk,)))
 
     def mark(self, source: str, marker: Marker) -> None:
-        """Record a marker that is on the clock of ``source``."""
-        self._jobs.append((self._track(source).add_marker, (marker,)))
+        """Record a marker that is on the run's clock."""
+        self._jobs.append((self._wearer(source).add_marker, (marker,)))
 
     def prediction(self, prediction: Prediction) -> None:
         if self._classes:
-            track = self._track(prediction.source)
-            row = track.attention.prediction(prediction)
-            self._jobs.append((track.add_prediction, (prediction.time, row)))
+            wearer = self._wearer(prediction.source)
+            row = wearer.attention.prediction(prediction)
+            self._jobs.append((wearer.add_prediction, (prediction.time + prediction.shift, row)))
 
     def change(self, change: Change) -> None:
-        track = self._track(change.source)
-        self._jobs.append((track.add_change, (change.time, track.attention.change(change))))
+        wearer = self._wearer(change.source)
+        self._jobs.append((wearer.add_change, (change.time + change.shift, change.state)))
+
+    def entry(self, source: str, entry: Entry) -> None:
+        if file := entry.values.get("model_file"):  # no more of this machine's folders than needed
+            folder, relative = self.path.absolute().parent, Path(file).name
+            with contextlib.suppress(ValueError):  # on another drive
+                relative = Path(os.path.relpath(file, folder)).as_posix()
+            entry = entry._replace(values={**entry.values, "model_file": relative})
+        self._jobs.append((self._wearer(source).add_entry, (pylsl.local_clock(), entry)))
 
     def note(self, source: str, time: float, text: str) -> None:
-        self._jobs.append((self._track(source).add_note, (time, text)))
+        self._jobs.append((self._wearer(source).add_note, (time, text)))
 
     def baseline(self, source: str, time: float, values: dict[str, Any]) -> None:
         self.note(source, time, f"baseline {json.dumps(values)}")
@@ -107,17 +129,13 @@ class Recorder(Output):
             return
         self._closing.set()
         self._thread.join()
-        if not any(track.streams for track in self._tracks.values()):
-            self._discard()
+        self._flush(last=True)
+        if not (self._failure or any(wearer.has_data for wearer in self._wearers.values())):
+            self._file.discard()
             return
         self._file.close()
-        if self._unwritten or self._overflowed:
-            lost = monotonic() - self._written_at
-            what = f"its last {lost:.0f} s" if self._unwritten else "a stretch"
-            raise StreamgazeError(
-                f"{self.path} lacks {what}, because the disk was full or could not be written. "
-                "The rest of it opens as usual. Free some space before the next recording."
-            )
+        if self._failure:
+            raise StreamgazeError(self._failure)
 
     def _header(self) -> bytes:
         fields = {
@@ -128,55 +146,35 @@ class Recorder(Output):
         }
         return xdf.file_header({k: printable(str(v)) for k, v in fields.items() if v is not None})
 
-    def _discard(self) -> None:
-        self._file.close()
-        self.path.unlink(missing_ok=True)
-
-    def _track(self, url: str) -> Track:
-        if url not in self._tracks:
-            about = {**self._settings, "source": url}
+    def _wearer(self, url: str) -> WearerStreams:
+        if url not in self._wearers:
+            about = {**self._settings, **self._columns, "source": url}
             if url in self._participants:
                 about["participant"] = self._participants[url]
-            track = Track(len(self._tracks) + 1, self._numbers, self._classes, about)
-            self._tracks.setdefault(url, track)
-        return self._tracks[url]
+            attention = Attention(self._classes, about)
+            streams = WearerStreams(len(self._wearers) + 1, self._numbers, attention, about)
+            self._wearers.setdefault(url, streams)
+        return self._wearers[url]
 
     def _run(self) -> None:
         while not self._closing.wait(_FLUSH):
             self._flush(last=False)
-        self._flush(last=True)
 
     def _flush(self, *, last: bool) -> None:
-        for _ in range(len(self._jobs)):
-            job, arguments = self._jobs.popleft()
-            if self._unwritten_size < MAX_UNWRITTEN:
-                job(*arguments)
-            else:
-                self._overflowed = True
-        chunks = b"".join(track.take(last) for track in list(self._tracks.values()))
-        checkpoint = last or monotonic() - self._checkpoint > _CHECKPOINT
-        if chunks:
-            self._unwritten.append(xdf.boundary() + chunks if checkpoint else chunks)
-            self._unwritten_size += len(self._unwritten[-1])
-        try:
-            while self._unwritten:
-                self._file.append(self._unwritten[0])
-                self._unwritten_size -= len(self._unwritten.popleft())
-            self._written_at = monotonic()
-            if checkpoint:
-                self._checkpoint = monotonic()
-                self._file.sync()
-        except OSError as error:
-            self._report(
-                f"Cannot write {self.path}: {error.strerror}. Free some space now: what comes "
-                "meanwhile is kept in memory, and written as soon as there is room."
-            )
-        else:
-            self._report(None)
+        jobs = [self._jobs.popleft() for _ in range(len(self._jobs))]
+        for job, arguments in jobs:
+            self._attempt(job, *arguments)
+        wearers = list(self._wearers.values())
+        chunks = b"".join(self._attempt(wearer.take, last) or b"" for wearer in wearers)
+        if checkpoint := last or monotonic() - self._checkpoint > _CHECKPOINT:
+            self._checkpoint = monotonic()
+        self._file.write(xdf.boundary() + chunks if checkpoint else chunks, sync=checkpoint)
 
-    def _report(self, problem: str | None) -> None:
-        if problem and not self.problem:
-            log.error("%s", problem)
-        elif self.problem and not problem:
-            log.warning("%s is being written again.", self.path)
-        self.problem = problem
+    def _attempt(self, job: Callable[..., Any], *arguments: Any) -> Any:
+        """One item that cannot be written must not cost the others."""
+        try:
+            return job(*arguments)
+        except Exception as error:
+            if not self._failure:
+                self._failure = f"{self.path} lacks something that could not be stored: {error!r}."
+                log.error("%s The rest is recorded.", self._failure)

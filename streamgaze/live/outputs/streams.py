@@ -16,9 +16,8 @@ from streamgaze.text import printable
 
 if TYPE_CHECKING:
     from streamgaze.models import Prediction
-    from streamgaze.pipeline.triggers import Change
 
-_SENT = {"label": "sent", "type": "Time", "unit": "seconds", "meaning": "LSL clock when sent"}
+_FLAG = {"type": "Flag", "unit": "code"}
 
 
 def stream_info(
@@ -63,7 +62,6 @@ class Attention:
     def __init__(self, classes: Sequence[str], settings: Mapping[str, Any]) -> None:
         self._classes = tuple(classes)
         self._about = {"streamgaze": {"version": __version__, **settings}}
-        self._trigger = math.nan
 
     def prediction_info(self, name: str, source_id: str) -> pylsl.StreamInfo:
         codes = ", ".join(f"{code} {state}" for code, state in enumerate(self._classes))
@@ -74,7 +72,10 @@ class Attention:
             {"label": "quality", "type": "Confidence", "unit": "normalized"},
             {"label": "state", **state},
             {"label": "trigger", **state},
-            _SENT,
+            {"label": "sent", "type": "Time", "unit": "seconds", "meaning": "LSL clock when sent"},
+            {"label": "smoothed", "type": "Probability", "unit": "normalized"},
+            {"label": "unfamiliar", **_FLAG},
+            {"label": "baseline", **_FLAG},
         ]
         desc = {"channels": {"channel": channels}, **self._about}
         return stream_info(name, "Attention", len(channels), "double64", source_id, desc)
@@ -86,17 +87,17 @@ class Attention:
             prediction.window,
             prediction.quality,
             self._code(prediction.state),
-            self._trigger,
+            self._code(prediction.trigger),
             pylsl.local_clock(),
+            math.nan if prediction.smoothed is None else prediction.smoothed,
+            float(prediction.unfamiliar),
+            float(prediction.baseline is not None),
         ]
 
     def change_info(self, name: str, source_id: str) -> pylsl.StreamInfo:
-        desc = {"channels": {"channel": [{"label": "state", "type": "Marker"}, _SENT]}}
-        return stream_info(name, "Markers", 2, "string", source_id, {**desc, **self._about})
-
-    def change(self, change: Change) -> list[str]:
-        self._trigger = self._code(change.state)
-        return [change.state, f"{pylsl.local_clock():.6f}"]
+        """One channel: EEGLAB and FieldTrip take every value of a marker stream for an event."""
+        desc = {"channels": {"channel": {"label": "state", "type": "Marker"}}}
+        return stream_info(name, "Markers", 1, "string", source_id, {**desc, **self._about})
 
     def _code(self, state: str) -> float:
         return self._classes.index(state) if state in self._classes else math.nan

@@ -14,8 +14,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from streamgaze.gaze import SILENCE
 from streamgaze.live.status import Status, brief
 from streamgaze.text import printable
+from streamgaze.threads import spawn
 
 if TYPE_CHECKING:
     from streamgaze.live.acquisition import Acquisition
@@ -44,15 +46,15 @@ class View:
         self._live, self._file, self._windows, self._classes = live, file, windows, classes
         self._started = monotonic()
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="streamgaze view", daemon=True)
+        self._thread: threading.Thread | None = None
 
     def start(self) -> None:
         self._started = monotonic()
-        self._thread.start()
+        self._thread = spawn(self._run, "The live view")
 
     def close(self) -> None:
         self._closing.set()
-        if self._thread.is_alive():
+        if self._thread:
             self._thread.join()
 
     def line_typed(self) -> None:
@@ -70,13 +72,13 @@ class View:
         for heading in ("valid", "rate", "latency") if self._windows else ("samples", "rate"):
             table.add_column(heading, justify="right", no_wrap=True)
         for number, status in enumerate(snapshot, 1):
-            name = status.source.removeprefix("lsl://") or status.source
+            name = status.participant or status.source.removeprefix("lsl://") or status.source
             name = f"{number} {name}" if len(snapshot) > 1 else name
             table.add_row(Text(printable(name)), *self._row(status))
         return Group(table, *self._notices(snapshot), self._footer(snapshot[0]))
 
     def line(self, status: Status) -> str:
-        parts = [f"{monotonic() - self._started:6.0f} s", status.source]
+        parts = [f"{monotonic() - self._started:6.0f} s", status.participant or "", status.source]
         parts.append(f"{status.state:8}" if self._windows else f"{status.samples} samples")
         for window, p in sorted(status.predictions.items()):
             said = f"{p.label} {max(p.probabilities.values()):.2f}" if p.probabilities else p.state
@@ -133,7 +135,7 @@ class View:
 
     def _notices(self, snapshot: list[Status]) -> Iterator[Text]:
         for number, status in enumerate(snapshot, 1):
-            who = f"{status.source}: " if len(snapshot) > 1 else ""
+            who = f"{status.participant or status.source}: " if len(snapshot) > 1 else ""
             key = f"b {number}" if len(snapshot) > 1 else "b"
             for text, style in (
                 (_trouble(status), "red" if status.problem else "yellow"),
@@ -148,7 +150,11 @@ class View:
 
     def _baseline(self, status: Status, key: str) -> str | None:
         if status.baseline_remaining is not None:
-            return f"taking the baseline: attend to the task for {status.baseline_remaining:.0f} s"
+            cancel = f" ({key.replace('b', 'c')} and Enter cancels)" * self.takes_keys
+            if status.baseline_waiting:
+                return f"the baseline waits{cancel}: {brief(status.baseline_waiting)}"
+            left = f"{status.baseline_remaining:.0f} s"
+            return f"taking the baseline{cancel}: attend to the task for {left}"
         if status.baseline:
             return "read against the baseline"
         if not status.unfamiliar:
@@ -172,6 +178,8 @@ def _rate(status: Status) -> str:
 
 
 def _trouble(status: Status) -> str | None:
+    if status.problem and status.silent_for < SILENCE:
+        return brief(status.problem)
     if status.problem:
         return f"silent for {status.silent_for:.0f} s. {brief(status.problem)}"
     return next((p.reason for p in _from_windows(status) if p.reason), None)

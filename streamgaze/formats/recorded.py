@@ -1,0 +1,124 @@
+"""What streamgaze's own XDF recordings hold beside the gaze: the journal of the run."""
+
+import contextlib
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamgaze.gaze import MAX_GAP, Entry, Floats, Gaze
+
+PREFIX = "recorded:"
+"""Source ids begin with this, the wearer's number and a colon."""
+UNREAD = "unread:"
+"""What follows in the ids of streams whose rows could not be turned into degrees."""
+JOURNAL, NOTES, ATTENTION = "streamgaze_journal", "streamgaze_notes", "streamgaze_attention"
+
+_TURN = 2.0
+"""Seconds of gaze by which a note of version 0.1.0 may follow what it tells of."""
+
+
+def wearer(source_id: str) -> str | None:
+    """The start that the ids of all one wearer's streams share; None for another's stream."""
+    found = re.match(rf"{PREFIX}\d+:", source_id)
+    return found[0] if found else None
+
+
+def as_line(entry: Entry) -> dict[str, Any]:
+    """An entry as a sample of the journal stream holds it."""
+    after = entry.time if math.isfinite(entry.time) else None
+    return {"after": after, "name": entry.name, "values": entry.values}
+
+
+def add_journal(gaze: Gaze, lines: Iterable[str]) -> None:
+    """Fill ``gaze.journal`` and ``gaze.breaks`` from the samples of the journal stream."""
+    damaged = 0
+    for text in lines:
+        try:
+            line = json.loads(text)
+            time = -math.inf if line["after"] is None else float(line["after"])
+            entry = Entry(time, str(line["name"]), dict(line["values"]))
+        except (ValueError, LookupError, TypeError):
+            damaged += 1
+            continue
+        if entry.name == "flush":
+            gaze.breaks.append(entry.time)
+        else:
+            gaze.journal.append(entry)
+    if damaged:
+        gaze.warnings.append(f"Damaged lines of the run's journal were left out: {damaged}.")
+
+
+def journal_from_notes(gaze: Gaze, about: Mapping[str, str], window_ends: Floats) -> list[Entry]:
+    """The journal of a recording by version 0.1.0, which kept its settings and some notes."""
+    entries = []
+    with contextlib.suppress(KeyError, ValueError):  # `record` had no settings
+        entries.append(Entry(-math.inf, "start", _settings(about)))
+    notes = [(marker.time, marker.label) for marker in gaze.markers if marker.stream == NOTES]
+    entries += _breaks(gaze.time, notes)
+    entries += _baselines(gaze.time, notes, window_ends)
+    return sorted(entries, key=lambda entry: entry.time)
+
+
+def _settings(about: Mapping[str, str]) -> dict[str, Any]:
+    def group(prefix: str) -> dict[str, float]:
+        own = {key: text for key, text in about.items() if key.startswith(prefix)}
+        return {key.removeprefix(prefix): float(text) for key, text in own.items()}
+
+    return {
+        "model": about["model"],
+        "model_sha256": about["model_sha256"],
+        "windows": [float(length) for length in about["windows"].split()],
+        "step": float(about["step"]),
+        "smoothing": group("smoothing_"),
+        "trigger": group("trigger_"),
+        "participant": about.get("participant"),
+    }
+
+
+def _before(time: Floats, moment: float) -> float:
+    """The time of the last sample before ``moment``."""
+    count = int(np.searchsorted(time, moment - 1e-6))
+    return float(time[count - 1]) if count else -math.inf
+
+
+def _breaks(time: Floats, notes: list[tuple[float, str]]) -> Iterator[Entry]:
+    shifts = {at: float(text.split()[-2]) for at, text in notes if text.startswith("new clock")}
+    shift = 0.0
+    for at, text in notes:
+        if text.startswith("silent.") and at > time[0]:
+            last = _before(time, at)
+            reason = f"no signal.{text.removeprefix('silent.')}"
+            yield Entry(last, "silence", {"reason": reason, "ahead": at - last})
+        elif text.startswith("gap in the signal"):
+            start, end = np.searchsorted(time, [at - _TURN, at], "right")
+            recent = time[max(start - 1, 0) : end]
+            if len(recent) < 2:
+                continue
+            moved = [when for when in shifts if at - _TURN <= when <= at]
+            first = moved[-1] if moved else float(recent[np.diff(recent).argmax() + 1])
+            last, before, shift = _before(time, first), shift, shifts.get(first, shift)
+            jumped = not 0 < (first - shift) - (last - before) <= MAX_GAP
+            yield Entry(last, "set_clock", {"shift": shift})
+            yield Entry(last, "interrupt", {"ahead": first - last, "new_clock": jumped})
+
+
+def _baselines(time: Floats, notes: list[tuple[float, str]], ends: Floats) -> Iterator[Entry]:
+    """A note was made when a baseline was complete. Taking one dropped the one before."""
+    for at, text in notes:
+        try:
+            values = json.loads(text.removeprefix("baseline "))
+            seconds = float(values["seconds"])
+        except (ValueError, LookupError, TypeError):
+            continue
+        if at - time[0] < seconds:  # it was given as a file
+            yield Entry(-math.inf, "use_baseline", {"baseline": values})
+        elif at - time[0] < seconds + _TURN:
+            yield Entry(-math.inf, "start_baseline", {"seconds": seconds})
+        else:
+            complete = float(ends[ends <= at].max(initial=time[0]))
+            yield Entry(_before(time, complete - seconds), "use_baseline", {"baseline": None})
+            yield Entry(_before(time, complete), "use_baseline", {"baseline": values})
