@@ -38,7 +38,7 @@ class Marker(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
-        """Whether streamgaze wrote it about its own work, so that it is no part of the experiment."""
+        """Whether streamgaze wrote it about its work, so that it is no part of the experiment."""
         return self.stream.startswith(OUR_STREAMS) or self.label.startswith(OUR_LABELS)
 
 

@@ -1,5 +1,6 @@
 """Which model, settings and journal a recording is predicted with: its own, unless overruled."""
 
+import json
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -88,16 +89,17 @@ class _Planner:
         if "step" in recorded and choices.step is None:
             taken.append(f"step {now['step']:g} s")
         for group, given in self._given.items():
-            for name, value in asdict(now[group]).items():
+            for name, value in now[group].items():
                 if name in recorded.get(group, ()) and name not in given and value is not None:
                     word = {"seconds": "smoothing", "window": "trigger window"}.get(name, name)
                     taken.append(f"{word} {value:g}")
-        baselines = sum(
-            entry.name == "start_baseline" or (entry.name == "use_baseline" and any(entry.values.values()))
+        baselines = {
+            json.dumps(entry.values["baseline"])
             for entry in entries
-        ) or any(entry.values.get("baseline") for entry in entries)  # fmt: skip
+            if entry.values.get("baseline")
+        } or {entry.time for entry in entries if entry.name == "start_baseline"}
         counts = {
-            "baseline": baselines,
+            "baseline": len(baselines),
             "change of settings": sum(entry.name == "configure" for entry in entries),
             "break": sum(entry.name == "interrupt" for entry in entries),
         }
@@ -127,12 +129,7 @@ class _Planner:
         self._now["participant"] = (
             choices.participant or values.get("participant") or self._gaze.participant
         )
-        settings = self._settings(values)
-        arguments = {
-            **self._now,
-            "smoothing": Smoothing(**settings["smoothing"]),
-            "trigger": TriggerSettings(**settings["trigger"]),
-        }
+        arguments = {**self._now, **self._settings(values)}
         same_windows = (windows, step) == (values.get("windows", windows), values.get("step", step))
         kept = self._baseline(values) or {**values, "baseline": None}
         if self._no_baseline:

@@ -19,9 +19,7 @@ from streamgaze.pipeline.baseline_source import baseline_command
 log = logging.getLogger(__name__)
 
 _LEADING = ("source", "time", "elapsed", "window", "status", "reason", "label")
-_TRAILING = (
-    "state", "quality", "trigger", "smoothed", "participant", "unfamiliar", "baseline", "latency_ms",
-)  # fmt: skip
+_TRAILING = ("state", "quality", "trigger", "smoothed", "participant", "unfamiliar", "baseline")
 _SLICE = 20_000
 """Samples pushed at a time, which bounds the predictions that are held."""
 
@@ -105,7 +103,7 @@ class Rerun:
             yield "It ends before the baseline is complete, so no window was read against it."
 
     def _build(self, entry: Entry) -> Pipeline:
-        where = {"source": self._source, "device": self._device}
+        where: dict[str, Any] = {"source": self._source, "device": self._device}
         return Pipeline(**entry.values["with"], **where, on_change=self.changes.append)
 
     def _open(self, entry: Entry, *, anew: bool) -> None:
@@ -149,9 +147,9 @@ class Table:
     """Predictions as CSV rows, with a column for each class."""
 
     def __init__(self, file: TextIO, classes: Sequence[str]) -> None:
-        self._writer, self._classes = csv.writer(file, lineterminator="\n"), classes
+        self._writer, self.classes = csv.writer(file, lineterminator="\n"), tuple(classes)
         chances = [f"p_{name}" for name in classes]
-        self._writer.writerow([*_LEADING, *chances, *_TRAILING])
+        self._writer.writerow([*_LEADING, *chances, *_TRAILING, "latency_ms"])
 
     def add(self, predictions: Iterable[Any]) -> None:
         """Fields that a prediction lacks stay empty. Of a baseline, only its use is told."""
@@ -161,7 +159,7 @@ class Table:
                 fields["baseline"] = fields["baseline"] is not None
             cells = [
                 *map(fields.get, _LEADING),
-                *map((prediction.probabilities or {}).get, self._classes),
-                *map(fields.get, _TRAILING),
+                *map((prediction.probabilities or {}).get, self.classes),
+                *map(fields.get, (*_TRAILING, "latency_ms")),
             ]
             self._writer.writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in cells)

@@ -3,11 +3,12 @@
 import logging
 import os
 import sys
+import threading
 from importlib import import_module
 
 import click
 
-from streamgaze import __version__
+from streamgaze import __version__, threads
 from streamgaze.cli import lsl_settings
 from streamgaze.errors import StreamgazeError, naming_flags
 
@@ -41,8 +42,11 @@ class _Commands(click.Group):
 
     @naming_flags()
     def invoke(self, ctx: click.Context) -> None:
+        earlier = len(threads.failures)
         try:
             super().invoke(ctx)
+            if failures := threads.failures[earlier:]:
+                raise StreamgazeError("\n".join(failures))
         except StreamgazeError as error:
             raise click.ClickException(str(error)) from None
         except BrokenPipeError:
@@ -73,4 +77,5 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    threading.excepthook = lambda lost: threads.report("A background task", lost.exc_value)
     cli(prog_name="streamgaze")

@@ -25,11 +25,11 @@ class _Lengths(click.ParamType):
 def _seconds_or_file(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
     with contextlib.suppress(TypeError, ValueError):
         return float(text)  # type: ignore[arg-type]
-    return text
+    return "none" if str(text).lower() == "none" and text else text
 
 
 _OPTIONS = (
-    click.option("--model", metavar="FILE", default="default", help="A model file, or default."),
+    click.option("--model", metavar="FILE", help="A model file, or the name of a bundled one."),
     click.option(
         "--window",
         "windows",
@@ -37,13 +37,11 @@ _OPTIONS = (
         multiple=True,
         help="Window length; repeat it for several.  [default: all that the model has]",
     ),
-    click.option(
-        "--step", type=Seconds(), default=0.25, show_default=True, help="Between windows."
-    ),
+    click.option("--step", type=Seconds(), help="Between windows.  [default: 0.25]"),
     click.option("--device", metavar="NAME", default="auto", help="auto, cpu, cuda or mps."),
     click.option(
         "--baseline",
-        metavar="SECONDS|FILE",
+        metavar="SECONDS|FILE|none",
         callback=_seconds_or_file,
         help="Read windows against the wearer's ordinary gaze: the first seconds, or a recording.",
     ),
@@ -63,26 +61,22 @@ _OPTIONS = (
 
 
 def analysis_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command receives ``jsonl``, ``force``, and the rest as the dict ``analysis``."""
+    """The command receives ``jsonl``, ``force``, and the rest as the dict ``analysis``.
+
+    That holds only what was given, so that a recording or a model may supply the rest.
+    """
 
     @functools.wraps(command)
     def with_analysis(*args: Any, **options: Any) -> Any:
-        from streamgaze.models import load_model
-        from streamgaze.pipeline import Smoothing
-        from streamgaze.pipeline.triggers import TriggerSettings
-
-        def given(**fields: str) -> dict[str, float]:
+        def given(**fields: str) -> dict[str, Any]:
             values = {field: options.pop(option) for field, option in fields.items()}
             return {field: value for field, value in values.items() if value is not None}
 
-        smoothing = given(seconds="smoothing", threshold="threshold", hysteresis="hysteresis")
-        trigger = given(window="trigger_window", dwell="dwell", refractory="refractory")
+        options["windows"] = [length for group in options["windows"] for length in group] or None
         analysis = {
-            "model": load_model(options.pop("model")),
-            "windows": [length for group in options.pop("windows") for length in group] or None,
-            "smoothing": Smoothing(**smoothing),
-            "trigger": TriggerSettings(**trigger),
-            **{name: options.pop(name) for name in ("step", "device", "baseline")},
+            "smoothing": given(seconds="smoothing", threshold="threshold", hysteresis="hysteresis"),
+            "trigger": given(window="trigger_window", dwell="dwell", refractory="refractory"),
+            **given(**{name: name for name in ("model", "windows", "step", "device", "baseline")}),
         }
         return command(*args, analysis=analysis, **options)
 
@@ -113,7 +107,9 @@ def open_result(path: str) -> Iterator[TextIO]:
     try:
         with open(path, "w", encoding="utf-8", newline="") as file:
             yield file
-    except BaseException:
+    except BaseException as error:
         if Path(path).is_file() and not Path(path).stat().st_size:
             Path(path).unlink()
+        if isinstance(error, OSError) and not error.filename:
+            error.filename = path
         raise

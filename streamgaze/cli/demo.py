@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from streamgaze.cli import lsl_settings
+from streamgaze.cli import console, lsl_settings
 from streamgaze.cli.analysis import analysis_options
 from streamgaze.cli.monitor import output_options, watch
 
@@ -13,6 +13,7 @@ _BLOCK = 30
 @click.command("demo")
 @analysis_options
 @output_options
+@console.unblocked()
 def command(analysis: dict[str, Any], **outputs: Any) -> None:
     """Watch the monitor at work on simulated gaze, with no tracker.
 

@@ -5,13 +5,14 @@ import logging
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from streamgaze import threads
+from streamgaze.cli import console
 from streamgaze.cli.analysis import analysis_options, claim_results, open_result
 from streamgaze.cli.options import with_options
 from streamgaze.cli.reading import layout_options
@@ -21,7 +22,7 @@ from streamgaze.paths import claim
 
 if TYPE_CHECKING:
     from streamgaze.live.monitoring import Monitor
-    from streamgaze.live.outputs import JsonLines
+    from streamgaze.live.outputs.lines import JsonLines
     from streamgaze.live.outputs.terminal import View
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,7 @@ def command(
     watch(sources, {**analysis, **connection}, **outputs)
 
 
+@console.unblocked()
 def watch(
     sources: tuple[str, ...],
     settings: dict[str, Any],
@@ -88,7 +90,7 @@ def watch(
     for url in sources:
         check_url(url)
     _check_sharing(sources, sharing["publish"], sharing["publish_gaze"])
-    claim_results([jsonl], force, keep=[record, settings["baseline"]])
+    claim_results([jsonl], force, keep=[record, settings.get("baseline")])
     if record:
         claim(record)
 
@@ -117,7 +119,7 @@ def watch(
 
 
 def _check_sharing(sources: tuple[str, ...], publish: tuple[str, ...], gaze: bool) -> None:
-    from streamgaze.live.outputs.publish import Annotator
+    from streamgaze.live.outputs.annotations import Annotator
 
     if gaze and "lsl" not in publish:
         raise StreamgazeError("--publish-gaze adds to --publish lsl. Give both.")
@@ -143,7 +145,8 @@ def _add_sharing(
     web: bool,
     web_port: int | None,
 ) -> None:
-    from streamgaze.live.outputs.publish import Annotator, LslPublisher
+    from streamgaze.live.outputs.annotations import Annotator
+    from streamgaze.live.outputs.publish import LslPublisher
 
     if "lsl" in publish:
         monitor.add_output(LslPublisher(monitor, name, gaze=publish_gaze))
@@ -154,19 +157,20 @@ def _add_sharing(
 
         dashboard = Dashboard(monitor, web_port)
         monitor.add_output(dashboard)
-        click.echo(f"Dashboard: {dashboard.url}", err=True)
+        log.info("Dashboard: %s", dashboard.url)
 
 
-def _add_lines(monitor: Monitor, path: str, files: contextlib.ExitStack) -> JsonLines:
-    """Added last, and so closed last: its reader may keep it waiting."""
+def _add_lines(monitor: Monitor, path: str, files: contextlib.ExitStack) -> JsonLines | None:
+    """Added last, and so closed last. Returns the output if a reader may keep it waiting."""
     from streamgaze.live.outputs.baseline_file import BaselineFile
-    from streamgaze.live.outputs import JsonLines
+    from streamgaze.live.outputs.lines import JsonFile, JsonLines
 
-    lines = JsonLines(files.enter_context(open_result(path)))
-    if Path(path).is_file():
-        monitor.add_output(BaselineFile(path))
-    monitor.add_output(lines)
-    return lines
+    if path == "-" or (Path(path).exists() and not Path(path).is_file()):
+        monitor.add_output(lines := JsonLines(files.enter_context(open_result(path))))
+        return lines
+    monitor.add_output(BaselineFile(path))
+    monitor.add_output(JsonFile(path))
+    return None
 
 
 def _view(monitor: Monitor, *, stdout_taken: bool) -> View | None:
@@ -180,21 +184,23 @@ def _view(monitor: Monitor, *, stdout_taken: bool) -> View | None:
         view.takes_keys = True
         if hasattr(signal, "SIGTTIN"):  # or reading would halt a job in the background
             signal.signal(signal.SIGTTIN, signal.SIG_IGN)
-        threading.Thread(target=_read_keys, args=(monitor, view), daemon=True).start()
+        threads.spawn(lambda: _read_keys(monitor, view), "Reading keys")
     return view
 
 
 def _read_keys(monitor: Monitor, view: View) -> None:
-    """``b``, or ``b 2`` for the second source, and Enter starts a baseline."""
-    keys = {f"b{number}": url for number, url in enumerate(monitor.sources, 1)}
-    if len(keys) == 1:
-        keys["b"] = monitor.sources[0]
+    """``b``, or ``b 2`` for the second source, and Enter starts a baseline; ``c`` cancels it."""
+    actions = {"b": monitor.start_baseline, "c": monitor.cancel_baseline}
+    urls = {str(number): url for number, url in enumerate(monitor.sources, 1)}
+    if len(urls) == 1:
+        urls[""] = monitor.sources[0]
     with contextlib.suppress(OSError):
         # Not sys.stdin, whose lock a waiting thread would hold while Python shuts down.
         while line := os.read(0, 1024):
             view.line_typed()
-            if url := keys.get("".join(line.decode(errors="replace").lower().split())):
+            typed = "".join(line.decode(errors="replace").lower().split())
+            if typed[:1] in actions and typed[1:] in urls:
                 try:
-                    monitor.start_baseline(url)
+                    actions[typed[0]](urls[typed[1:]])
                 except StreamgazeError as error:
                     log.warning("%s", error)

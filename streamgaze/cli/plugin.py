@@ -65,12 +65,13 @@ def worker(
     orders = Orders()
     from streamgaze.live.monitoring import Monitor
     from streamgaze.live.outputs.publish import LslPublisher
+    from streamgaze.models import load_model
     from streamgaze.models.engine import use_one_thread
     from streamgaze.pipeline import Baseline
     from streamgaze.web.dashboard import Dashboard
 
     use_one_thread()
-    if resume and resume["model"] == analysis["model"].sha256:
+    if resume and resume["model"] == load_model(analysis.get("model", "default")).sha256:
         analysis["baseline"] = Baseline(**resume)
     monitor = Monitor(source, **analysis)
     dashboard = Dashboard(monitor) if web else None

@@ -28,7 +28,7 @@ def command(
     from streamgaze.live.outputs.recorder import Recorder
     from streamgaze.live.outputs.terminal import View
 
-    live = Acquisition(source, **connection)
+    live = Acquisition(source, participant=participant, **connection)
     path = claim(file)
     live.add_output(Recorder(path, participants={source: participant} if participant else None))
     run(live, duration, View(live, sys.stderr))

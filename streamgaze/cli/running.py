@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import math
-import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from time import monotonic
@@ -15,15 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamgaze.cli import INTERRUPTED
+from streamgaze.cli import INTERRUPTED, console
 
 if TYPE_CHECKING:
     from streamgaze.live.acquisition import Acquisition
-    from streamgaze.live.outputs import JsonLines
+    from streamgaze.live.outputs.lines import JsonLines
     from streamgaze.live.outputs.terminal import View
 
 _GRACE_AFTER_SIGNAL = 30.0
-_GRACE_FOR_CONSOLE = 3.0
 _SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
 
@@ -62,10 +58,10 @@ def run(
 
     The reader of ``lines`` is waited for at the end, unless it is stuck and a signal has come.
     """
-    with _background_logging(view), live, _signals() as signals:
+    with console.unblocked(), _showing(view), live, _signals() as signals:
 
         def hopeless() -> bool:
-            stuck = lines is not None and lines.stuck_for > _GRACE_FOR_CONSOLE
+            stuck = lines is not None and lines.stuck_for > console.GRACE
             return bool(signals) and (stuck or monotonic() - signals[0] > _GRACE_AFTER_SIGNAL)
 
         if view:
@@ -74,25 +70,8 @@ def run(
         while live.wait(min(0.1, end - monotonic())) and monotonic() < end:
             if signals or until():
                 break
-        with _exit_when(hopeless, INTERRUPTED):
+        with console.exit_when(hopeless, INTERRUPTED):
             live.stop()
-
-
-@contextlib.contextmanager
-def _exit_when(condition: Callable[[], bool], code: int) -> Iterator[None]:
-    """A write to a blocked console cannot be interrupted, so the process leaves without it."""
-    done = threading.Event()
-
-    def watch() -> None:
-        while not done.wait(0.1):
-            if condition():
-                os._exit(code)
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
 
 
 @contextlib.contextmanager
@@ -110,26 +89,10 @@ def _signals() -> Iterator[list[float]]:
 
 
 @contextlib.contextmanager
-def _background_logging(view: View | None) -> Iterator[None]:
-    from streamgaze.live.outputs import Worker
-    from streamgaze.text import printable
-
-    def show(text: str) -> None:
-        with contextlib.suppress(OSError):
-            sys.stderr.write("".join(f"{printable(line)}\n" for line in text.split("\n")))
-
-    class Handler(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            worker.put(self.format(record))
-
-    worker = Worker("Logging", show)
-    log = logging.getLogger("streamgaze")
-    handlers, log.handlers = log.handlers, [Handler()]
+def _showing(view: View | None) -> Iterator[None]:
     try:
         yield
     finally:
-        log.handlers, end = handlers, monotonic() + _GRACE_FOR_CONSOLE
-        with _exit_when(lambda: monotonic() > end, 1 if sys.exc_info()[0] else 0):
-            if view:
+        if view:
+            with console.exit_after(console.GRACE):
                 view.close()
-            worker.close()

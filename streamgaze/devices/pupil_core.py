@@ -45,8 +45,7 @@ def unpack(payload: bytes) -> Any:
 def annotation(datum: Mapping[str, Any]) -> Marker:
     """The marker for one of Capture's annotations. streamgaze's own are told apart by stream."""
     label = str(datum["label"])
-    stream = "streamgaze" if label.startswith("streamgaze:") else "annotations"
-    return Marker(float(datum["timestamp"]), label, stream)
+    return Marker(float(datum["timestamp"]), label, "annotations")
 
 
 def _frames(datum: Mapping[str, Any]) -> Iterator[tuple[float, ...]]:

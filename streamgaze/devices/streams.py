@@ -219,28 +219,6 @@ def choose(streams: Sequence[Stream], layout: Layout, *, named: bool = False) ->
     )
 
 
-def choose_wearer(wearers: Sequence[Stream], name: str | None) -> Stream:
-    """One wearer's gaze in a recording by streamgaze: by participant, address or source id."""
-    ids = {stream: ":".join(stream.source_id.split(":")[:2]) + ":" for stream in wearers}
-    people = {stream: stream.recorded.get("participant", "") for stream in wearers}
-    fitting = list(wearers)
-    if name is not None:
-        fitting = [s for s in wearers if people[s].casefold() == name.casefold()] or [
-            s for s in wearers if name in (ids[s], s.recorded.get("source"), s.name, s.number)
-        ]
-    if len(fitting) == 1:
-        return fitting[0]
-    listed = "".join(
-        f"\n  {ids[s]}  {people[s][:80]!r}  {s.recorded.get('source', '')[:80]!r}".replace("  ''", "")
-        for s in wearers
-    )
-    if fitting:
-        raise StreamgazeError(
-            f"There are several gaze streams. Choose a wearer by name or id with --stream:{listed}"
-        )
-    raise StreamgazeError(f"--stream {name} fits none of these wearers:{listed}")
-
-
 def _list(streams: Sequence[Stream]) -> str:
     return "".join(f"\n  {stream}" for stream in streams)
 

@@ -1,4 +1,4 @@
-"""What streamgaze's own XDF recordings hold beside the gaze: the journal of the run."""
+"""What streamgaze's own XDF recordings hold beside the gaze: wearers, and the run's journal."""
 
 import contextlib
 import json
@@ -9,7 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from streamgaze.devices.streams import Stream
+from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import MAX_GAP, Entry, Floats, Gaze
+from streamgaze.text import printable
 
 PREFIX = "recorded:"
 """Source ids begin with this, the wearer's number and a colon."""
@@ -25,6 +28,31 @@ def wearer(source_id: str) -> str | None:
     """The start that the ids of all one wearer's streams share; None for another's stream."""
     found = re.match(rf"{PREFIX}\d+:", source_id)
     return found[0] if found else None
+
+
+def choose_wearer(found: Iterable[Stream], name: str | None) -> Stream | None:
+    """One wearer's gaze, by participant, address or id. None if streamgaze did not record it."""
+    wearers: dict[str, Stream] = {}
+    for stream in sorted(found, key=lambda stream: stream.source_id):  # read gaze before unread
+        if stream.type == "Gaze" and (own := wearer(stream.source_id)):
+            wearers.setdefault(own, stream)
+    people = {own: stream.recorded.get("participant", "") for own, stream in wearers.items()}
+    fitting = list(wearers)
+    if name is not None:
+        fitting = [own for own in wearers if people[own].casefold() == name.casefold()] or [
+            own
+            for own, stream in wearers.items()
+            if name in (own, stream.recorded.get("source"), stream.name, stream.number)
+        ]
+    if len(fitting) == 1 or not wearers:
+        return wearers[fitting[0]] if fitting else None
+    listed = "".join(
+        printable(f"  {own}  {people[own]}  {wearers[own].recorded.get('source', '')}")[:200] + "\n"
+        for own in sorted(wearers, key=lambda own: (len(own), own))
+    )
+    several = "There are several gaze streams. Choose a wearer by name or id with --stream"
+    cause = several if fitting else f"--stream {name} fits none of these wearers"
+    raise StreamgazeError(f"{cause}:\n{listed.rstrip()}")
 
 
 def as_line(entry: Entry) -> dict[str, Any]:

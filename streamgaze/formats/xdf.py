@@ -18,7 +18,7 @@ from streamgaze.devices.ordering import Rows, join
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import recorded
 from streamgaze.formats.assembly import Collector, nearest
-from streamgaze.formats.xdf_chunks import Located, Excerpt, scan
+from streamgaze.formats.xdf_chunks import Excerpt, Located, scan
 from streamgaze.gaze import Floats, Gaze, Marker
 
 _ROWS_A_BLOCK = 50_000
@@ -34,7 +34,8 @@ def read(path: Path, layout: Layout) -> Gaze:
         if not entries:
             raise StreamgazeError("holds no stream. It is empty, or was cut off at its start.")
         runs = _runs(list(entries.values()))
-        chosen, others = _choose(list(runs), layout)
+        chosen = recorded.choose_wearer(runs, layout.stream) or streams.choose(list(runs), layout)
+        others = [s for s in streams.usable(list(runs), layout) if s is not chosen]
         own = [
             entry
             for entry in entries.values()
@@ -56,21 +57,6 @@ def read(path: Path, layout: Layout) -> Gaze:
             f"Recovered {gaze.duration:.1f} s of gaze."
         )
     return gaze
-
-
-def _choose(
-    found: list[streams.Stream], layout: Layout
-) -> tuple[streams.Stream, list[streams.Stream]]:
-    """The gaze stream to read, and the others. In our recordings each wearer counts once."""
-    wearers: dict[str, streams.Stream] = {}
-    for stream in sorted(found, key=lambda stream: stream.source_id):  # read gaze before unread
-        if stream.type == "Gaze" and (wearer := recorded.wearer(stream.source_id)):
-            wearers.setdefault(wearer, stream)
-    if not wearers:
-        chosen = streams.choose(found, layout)
-        return chosen, [s for s in streams.usable(found, layout) if s is not chosen]
-    listed = [wearers[wearer] for wearer in sorted(wearers, key=lambda id: (len(id), id))]
-    return streams.choose_wearer(listed, layout.stream), []
 
 
 def _runs(entries: list[Located]) -> dict[streams.Stream, list[Located]]:

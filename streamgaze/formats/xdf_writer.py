@@ -21,7 +21,9 @@ def _chunk(tag: int, content: bytes) -> bytes:
     return _sized(len(content) + 2) + struct.pack("<H", tag) + content
 
 
-def _xml(fields: Mapping[str, object], offsets: Sequence[tuple[float, float]] | None = None) -> bytes:
+def _xml(
+    fields: Mapping[str, object], offsets: Sequence[tuple[float, float]] | None = None
+) -> bytes:
     info = ElementTree.Element("info")
     for name, value in fields.items():
         ElementTree.SubElement(info, name).text = str(value)

@@ -182,7 +182,11 @@ class Acquisition:
         return self._feed(source).now()
 
     def mark(
-        self, label: object, source: str | None = None, time: float | None = None, stream: str = "notes"
+        self,
+        label: object,
+        source: str | None = None,
+        time: float | None = None,
+        stream: str = "notes",
     ) -> None:
         """Add a marker for ``source``, or for all, now or at ``time`` on the run's clock."""
         for feed in [self._feed(source)] if source else self._feeds.values():

@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from streamgaze.devices import Layout
@@ -43,8 +42,8 @@ class Monitor(Acquisition):
         windows: Iterable[float] | float | None = None,
         step: float = 0.25,
         device: str = "auto",
-        smoothing: Smoothing | None = None,
-        trigger: TriggerSettings | None = None,
+        smoothing: Smoothing | Mapping[str, Any] | None = None,
+        trigger: TriggerSettings | Mapping[str, Any] | None = None,
         baseline: BaselineSpec = None,
         participant: str | Sequence[str] | None = None,
         layout: Layout | None = None,
@@ -60,8 +59,9 @@ class Monitor(Acquisition):
             )
         self.model, self.step = load_model(model), step
         self.model_name = self.model.name
-        is_file = isinstance(model, str | os.PathLike) and Path(model).is_file()
-        file = {"model_file": os.path.abspath(model)} if is_file else {}  # type: ignore[arg-type]
+        self._model_file: dict[str, str] = {}
+        if isinstance(model, str | os.PathLike) and os.path.isfile(model):
+            self._model_file["model_file"] = os.path.abspath(model)
         self._pipelines: dict[str, Pipeline] = {}
         for url, name in named.items():
             self._pipelines[url] = pipeline = Pipeline(
@@ -88,7 +88,7 @@ class Monitor(Acquisition):
             pipelines=self._pipelines,
         )
         for url, pipeline in self._pipelines.items():
-            self.command(url, "start", **pipeline.settings, **file)
+            self.command(url, "start", **pipeline.settings, **self._model_file)
             if opening:
                 self.command(url, opening.name, **opening.values)
         if on_change:
@@ -137,7 +137,9 @@ class Monitor(Acquisition):
     def start_baseline(self, source: str | None = None, seconds: float = 30) -> None:
         """Take the coming ``seconds`` as the baseline. An earlier one stays in use until then."""
         BaselineCollector(self.model, self.windows, self.step, 0, seconds)  # refuses bad ones here
-        self._announce(source, f"baseline of {seconds:g} s started", "start_baseline", seconds=seconds)
+        self._announce(
+            source, f"baseline of {seconds:g} s started", "start_baseline", seconds=seconds
+        )
 
     def cancel_baseline(self, source: str | None = None) -> None:
         """Stop taking a baseline. An earlier one stays in use."""
@@ -162,7 +164,7 @@ class Monitor(Acquisition):
     def checkpoint(self, source: str | None = None) -> None:
         """Put the pipeline's whole state into the journal, for a recording that began late."""
         feed, pipeline = self._feed(source), self.pipeline(source)
-        self._order(lambda: feed.command("resume", **pipeline.snapshot()))
+        self._order(lambda: feed.command("resume", **pipeline.snapshot(), **self._model_file))
 
     def _announce(self, source: str | None, text: str, name: str, **values: Any) -> None:
         self.command(source, name, **values)

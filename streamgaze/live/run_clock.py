@@ -38,7 +38,9 @@ class RunClock:
             if not len(chunk.stamps):
                 ready.append(self._place_markers(chunk))
                 continue
-            if self._held and (_breaks(self._held[-1].stamps[-1], chunk) or self._due(chunk.arrived)):
+            if self._held and (
+                _breaks(self._held[-1].stamps[-1], chunk) or self._due(chunk.arrived)
+            ):
                 ready += self._release()
             if self._held or self._is_new_clock(chunk):
                 self._held.append(chunk)

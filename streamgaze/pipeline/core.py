@@ -43,9 +43,10 @@ class Pipeline(Predictor):
         windows: Window lengths in seconds; by default all that the model has.
         step: Seconds between windows.
         device: ``auto``, ``cpu``, ``cuda`` or ``mps``.
-        trigger: When a change of state fires.
+        smoothing: How the state follows the probabilities; or a dict of some of its fields.
+        trigger: When a change of state fires; or a dict likewise.
         on_change: Called with each ``Change`` of the trigger, from within the call that caused it.
-        **options: ``source``, ``participant``, ``smoothing`` and ``baseline``, as for ``Predictor``.
+        **options: ``source``, ``participant`` and ``baseline``, as for ``Predictor``.
     """
 
     def __init__(
@@ -55,12 +56,14 @@ class Pipeline(Predictor):
         step: float = 0.25,
         device: str = "auto",
         *,
-        trigger: TriggerSettings | None = None,
+        smoothing: Smoothing | Mapping[str, Any] | None = None,
+        trigger: TriggerSettings | Mapping[str, Any] | None = None,
         on_change: Callable[[Change], object] | None = None,
         **options: Any,
     ) -> None:
         super().__init__(model, windows, step, device, **options)
-        self.trigger = Trigger((trigger or TriggerSettings()).among(self.windows), step)
+        self.trigger = Trigger(TriggerSettings(), step)
+        self.configure(smoothing, trigger)
         self.on_change = on_change
         self.newest: dict[float, Prediction] = {}
         """By window length. A length is absent while its window fills."""

@@ -70,7 +70,9 @@ class Listener:
                     self._say(f"leaving out the stream {stream}, which holds no markers")
             elif unasked and not offer.is_local:
                 address = Selector(stream.name, stream.host).url
-                self._say(f'leaving out another machine\'s markers. To follow: --markers "{address}"')
+                self._say(
+                    f'leaving out another machine\'s markers. To follow: --markers "{address}"'
+                )
             else:
                 self._say(f"following the markers of {stream}")
                 self.streams[offer.uid] = own

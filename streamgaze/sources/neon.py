@@ -209,8 +209,7 @@ class NeonSource(Source):
         if update["model"] == "Event":
             event = Event.from_dict(update["data"])
             label = str(event.name or "event")
-            if not label.startswith("streamgaze:"):
-                self._emit_marker(Marker(event.timestamp / 1e9, label, "events"))
+            self._emit_marker(Marker(event.timestamp / 1e9, label, "events"))
 
     async def _post_events(self, device: Device) -> None:
         while self._events:

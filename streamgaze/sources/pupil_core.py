@@ -12,8 +12,9 @@ from pylsl import local_clock
 from streamgaze.devices import Layout, pupil_core
 from streamgaze.devices.channels import listing
 from streamgaze.devices.pupil_surface import SurfaceDecoder
+from streamgaze.gaze import SILENCE
 from streamgaze.sources.address import Endpoint, surface_in
-from streamgaze.sources.base import SILENCE, TICK, Source, Unavailable
+from streamgaze.sources.base import TICK, Source, Unavailable
 from streamgaze.sources.pupil_remote import AnnotationSender, Remote, connect
 
 ASK_EVERY = 0.15
@@ -145,8 +146,7 @@ class PupilSource(Source):
             marker = pupil_core.annotation(pupil_core.unpack(payload))
         except pupil_core.MALFORMED:
             return self._reject("a malformed annotation")
-        if marker.stream != "streamgaze":
-            self._emit_marker(marker)
+        self._emit_marker(marker)
 
     def _measure_clock(self) -> None:
         self._ask_time()

@@ -19,8 +19,8 @@ from streamgaze.web.history import MAX_LABEL, History
 from streamgaze.web.server import STATIC, LocalServer, json_fields
 
 if TYPE_CHECKING:
-    from streamgaze.live.status import Status
     from streamgaze.live.monitoring import Monitor
+    from streamgaze.live.status import Status
     from streamgaze.models import Prediction
     from streamgaze.pipeline.triggers import Change
     from streamgaze.sources import Chunk, Source

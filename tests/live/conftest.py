@@ -1,10 +1,9 @@
 import pytest
 
-from streamgaze.live import iterator, loop
+from streamgaze.live import feed
 
 
 @pytest.fixture
 def patient(monkeypatch):
     """However loaded the machine is, nothing counts as a backlog."""
-    for module in (loop, iterator):
-        monkeypatch.setattr(module, "MAX_WAIT", 600)
+    monkeypatch.setattr(feed, "MAX_WAIT", 600)

@@ -17,8 +17,8 @@ from support.trackers import free_port
 import streamgaze
 from streamgaze.cli import cli
 from streamgaze.gaze import Marker
-from streamgaze.live.status import Status
 from streamgaze.live.outputs.terminal import View
+from streamgaze.live.status import Status
 from streamgaze.models import Prediction
 
 GAZE = streamgaze.simulate(600, 100)

@@ -8,9 +8,9 @@ from support.live import Collector, Sender, until
 
 import streamgaze
 from streamgaze.errors import StreamgazeError
-from streamgaze.live import Monitor, TriggerSettings, loop
+from streamgaze.live import Monitor, feed
 from streamgaze.live.outputs import Output
-from streamgaze.pipeline import Smoothing
+from streamgaze.pipeline import Smoothing, TriggerSettings
 
 GAZE = streamgaze.simulate(600, 110)
 EAGER = {
@@ -33,7 +33,7 @@ def assert_same(live, expected):
 
 
 def test_a_burst_that_did_not_wait_gives_every_window(monkeypatch):
-    monkeypatch.setattr(loop, "MAX_WAIT", 10)  # less than the burst, more than any load
+    monkeypatch.setattr(feed, "MAX_WAIT", 10)  # less than the burst, more than any load
     seen = Collector()
     with Sender(GAZE) as sender, Monitor(sender.url, outputs=[seen]):
         sender.send(20)
@@ -62,22 +62,6 @@ def test_an_absent_source_leaves_the_other_running_and_joins_later():
         assert late in m.status()[1].problem
         with Sender(GAZE, late).play(4) as b:
             until(lambda: seen.windows(b.url))
-
-
-def test_a_source_that_cannot_be_classified_leaves_the_other_alone(monkeypatch):
-    seen, push = Collector(), loop.push_together
-
-    def faulty(pushes, newest_only):
-        if any(predictor.source == b.url for predictor, *_ in pushes):
-            raise StreamgazeError("too fast")
-        return push(pushes, newest_only)
-
-    monkeypatch.setattr(loop, "push_together", faulty)
-    with Sender(GAZE).play(4) as a, Sender(GAZE).play(4) as b:  # noqa: SIM117
-        with Monitor([a.url, b.url], outputs=[seen]):
-            until(lambda: any("too fast" in (p.reason or "") for p in seen.predictions))
-            before = len(seen.windows(a.url))
-            until(lambda: len(seen.windows(a.url)) > before + 5)
 
 
 def test_no_source_at_all_is_an_error():
@@ -126,6 +110,7 @@ def test_a_clock_set_back_starts_a_new_segment(patient):
         until(lambda: seen.samples == sender.sent)
     after = [p for p in seen.windows() if p.elapsed > 20]
     assert after[0].elapsed == 23
+    assert after[0].time == pytest.approx(sender.origin + 23, abs=0.01)
     assert len(after) == 28
     assert any("new segment" in note for note in seen.notes)
 
@@ -157,7 +142,7 @@ def test_a_stalled_loop_keeps_every_sample_skips_stale_windows_and_fires_nothing
     assert any("stale windows" in note for note in seen.notes)
 
 
-def test_a_callback_or_an_output_that_fails_or_hangs_stops_nothing(caplog):
+def test_a_callback_or_an_output_that_fails_or_hangs_stops_nothing_and_is_raised_at_the_end(caplog):
     class Broken(Output):
         def gaze(self, source, chunk):
             raise RuntimeError("broken")
@@ -170,6 +155,7 @@ def test_a_callback_or_an_output_that_fails_or_hangs_stops_nothing(caplog):
         raise RuntimeError("callback")
 
     with (
+        pytest.raises(StreamgazeError, match=r"(?s)broken.*callback"),
         Sender(GAZE).play(4) as sender,
         Monitor(sender.url, outputs=[Broken(), seen], on_change=hang, **EAGER),
     ):

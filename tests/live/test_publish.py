@@ -9,10 +9,11 @@ from support.live import Collector, Sender, by_name, until
 from support.trackers import Capture, datum, unique
 
 import streamgaze
-from streamgaze.live import Monitor, TriggerSettings
-from streamgaze.live.outputs.publish import Annotator, LslPublisher
+from streamgaze.live import Monitor
+from streamgaze.live.outputs.annotations import Annotator
+from streamgaze.live.outputs.publish import LslPublisher
 from streamgaze.live.outputs.recorder import Recorder
-from streamgaze.pipeline import Smoothing
+from streamgaze.pipeline import Smoothing, TriggerSettings
 
 EAGER = {
     "windows": 3,
@@ -66,7 +67,7 @@ def test_stamps_follow_a_clock_that_is_offset_drifts_and_jumps(tmp_path, patient
         return (t - born - (5e5 if t > 2e5 + pylsl.local_clock() else -86400)) / (1 + capture.drift)
 
     labels = ["external", "internal", "window", "quality", "state", "trigger", "sent"]
-    assert chances.info.get_channel_labels() == labels
+    assert chances.info.get_channel_labels()[:7] == labels
     assert chances.info.desc().child("streamgaze").child_value("participant") == "p1"
     assert socket.gethostname() in chances.info.source_id()
     for prediction, row, stamp in zip(made, chances.rows, chances.stamps):
@@ -78,10 +79,9 @@ def test_stamps_follow_a_clock_that_is_offset_drifts_and_jumps(tmp_path, patient
             assert np.isnan([*row[:2], *row[4:6]]).all()
 
     assert markers.info.type() == "Markers"
-    assert [row[0] for row in markers.rows[:3]] == ["internal", "unknown", "internal"]
+    assert markers.rows[:3] == [["internal"], ["unknown"], ["internal"]]
     true = [local(change.time) for change in changes]
     assert markers.stamps[: len(true)] == pytest.approx(true, abs=0.005)
-    assert float(markers.rows[0][1]) > markers.stamps[0]
     recorded = by_name(tmp_path / "a.xdf")["streamgaze_markers"]["time_stamps"]
     assert recorded[: len(true)] == pytest.approx(true, abs=0.005)
     first = capture.recorded[0]

@@ -12,10 +12,10 @@ from support.live import by_name, until
 
 import streamgaze
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats import xdf_writer
 from streamgaze.gaze import Marker
-from streamgaze.live.outputs import recorder as recording
+from streamgaze.live.outputs import durable
 from streamgaze.live.outputs.recorder import Recorder
+from streamgaze.live.run_clock import RunClock
 from streamgaze.sources import Chunk
 
 GAZE = streamgaze.simulate(30, 100)
@@ -43,12 +43,16 @@ def test_any_chunks_and_any_marker_read_back(cuts, label):
 
 
 def test_clock_jumps_leave_gaze_and_markers_right_on_the_lsl_clock(tmp_path):
-    recorder = Recorder(tmp_path / "a.xdf")
-    recorder.gaze("s", chunk(0, 1000, 5000))
-    recorder.gaze("s", chunk(0, 0, -70, markers=[Marker(12 - 70, "early", "task")]))
-    recorder.gaze("s", chunk(1200, 2000, -70, restarted=True))
-    recorder.gaze("s", chunk(2000, 3000, 1.7e9, restarted=True))
-    recorder.gaze("s", chunk(0, 0, 1.7e9, markers=[Marker(25 + 1.7e9, "late", "task")]))
+    recorder, clock = Recorder(tmp_path / "a.xdf"), RunClock()
+    for made in (
+        chunk(0, 1000, 5000, arrived=10),
+        chunk(0, 0, -70, markers=[Marker(12 - 70, "early", "task")], arrived=12),
+        chunk(1200, 2000, -70, restarted=True, arrived=20),
+        chunk(2000, 3000, 1.7e9, restarted=True, arrived=30),
+        chunk(0, 0, 1.7e9, markers=[Marker(25 + 1.7e9, "late", "task")], arrived=30),
+    ):
+        for placed in clock.push([made], made.arrived + 1):
+            recorder.gaze("s", placed)
     recorder.close()
     streams = by_name(tmp_path / "a.xdf")
     true = np.delete(GAZE.time, slice(1000, 1200))
@@ -77,16 +81,18 @@ def test_it_overwrites_nothing_and_leaves_no_empty_recording(tmp_path):
 
 
 @pytest.fixture
-def disk(monkeypatch):
-    """Set ``disk["full"]`` to make every write fail."""
-    state, append = {"full": False}, xdf_writer.File.append
+def disk(monkeypatch, tmp_path):
+    """While ``disk["full"]``, every write fails but those under the folder ``disk["room"]``."""
+    state, append = {"full": False, "room": None}, durable.DurableFile._append
 
-    def limited(self, chunks):
-        if state["full"]:
+    def limited(file, at, piece):
+        if state["full"] and state["room"] not in Path(file.name).parents:
             raise OSError(errno.ENOSPC, "No space left on device")
-        append(self, chunks)
+        append(file, at, piece)
 
-    monkeypatch.setattr(xdf_writer.File, "append", limited)
+    monkeypatch.setattr(durable.DurableFile, "_append", staticmethod(limited))
+    monkeypatch.setattr(Path, "home", lambda: tmp_path / "home")
+    (tmp_path / "home").mkdir()
     return state
 
 
@@ -103,13 +109,13 @@ def test_nothing_is_lost_when_space_is_freed_in_time(tmp_path, disk):
 
 
 def test_memory_is_bounded_while_the_disk_is_full(tmp_path, disk, monkeypatch):
-    monkeypatch.setattr(recording, "MAX_UNWRITTEN", 1000)
+    monkeypatch.setattr(durable, "MAX_UNWRITTEN", 1000)
     recorder = Recorder(tmp_path / "a.xdf")
     disk["full"] = True
     recorder.gaze("s", chunk(0, 1000))
     until(lambda: recorder.problem)
     recorder.gaze("s", chunk(1000, 2000))
-    until(lambda: recorder._overflowed)
+    until(lambda: recorder._file._overflowed)
     disk["full"] = False
     with pytest.raises(StreamgazeError, match="lacks a stretch"):
         recorder.close()

@@ -6,7 +6,7 @@ import pytest
 from support.trackers import unique, until
 
 import streamgaze
-from streamgaze.live import loop
+from streamgaze.live import feed
 from streamgaze.live.outputs import Output
 from streamgaze.live.replay import serve_lsl, serve_pupil
 
@@ -35,7 +35,7 @@ class Collector(Output):
 
 def compare(recordings, protocol, speed, monkeypatch):
     """Returns how many windows were answered."""
-    monkeypatch.setattr(loop, "MAX_WAIT", math.inf)  # a busy test machine must not skip windows
+    monkeypatch.setattr(feed, "MAX_WAIT", math.inf)  # a busy test machine must not skip windows
     replays = [
         serve_lsl(gaze, name=unique(), speed=speed, wait=True)
         if protocol == "lsl"

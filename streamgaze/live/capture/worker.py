@@ -18,7 +18,6 @@ from streamgaze.live.outputs import Output, Worker
 if TYPE_CHECKING:
     from streamgaze.live.monitoring import Monitor
     from streamgaze.models import Prediction
-    from streamgaze.pipeline.triggers import Change
 
 _STOP_SECONDS = 4.0
 _REFUSAL_SECONDS = 8.0
@@ -58,15 +57,11 @@ class Link(Output):
 
     def __init__(self, monitor: Monitor, orders: Orders, dashboard: str | None) -> None:
         self._monitor, self._orders, self._dashboard = monitor, orders, dashboard
-        self._state = "unknown"
         self._refusal = ("", 0.0)
         self._writer = Worker("Reporting to Capture", _write)
 
-    def change(self, change: Change) -> None:
-        self._state = change.state
-
     def prediction(self, prediction: Prediction) -> None:
-        self._writer.put({"kind": "prediction", "trigger": self._state, **prediction.to_dict()})
+        self._writer.put({"kind": "prediction", **prediction.to_dict()})
 
     def baseline(self, source: str, time: float, values: dict[str, Any]) -> None:
         self._writer.put({"kind": "baseline", "baseline": values})

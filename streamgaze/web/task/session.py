@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from aiohttp import web
 
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import Marker, is_valid
+from streamgaze.gaze import SILENCE, Marker, is_valid
 from streamgaze.live.outputs import Output
-from streamgaze.sources import SILENCE, Chunk, Source
+from streamgaze.sources import Chunk, Source
 from streamgaze.web.server import LocalServer, json_fields
 from streamgaze.web.task.problems import make_problem, plan
 
