@@ -36,7 +36,7 @@ class Ordering:
         self.rejected: deque[Rows] = deque(maxlen=1000)
         """What the last few calls dropped, for a recorder that takes it from here."""
         self._lanes = lanes
-        self._far = MAX_STEP_BACK if lanes else _FAR_AHEAD  # the eyes' frames overtake each other
+        self._far = _FAR_AHEAD
         self._empty: Rows = np.empty(0), np.empty((0, width))
         self._held = self._unconfirmed = self._empty
         self._horizon = np.empty(0)  # of the unconfirmed sample
@@ -54,6 +54,8 @@ class Ordering:
                 self._newest = self._released = time[-1]
                 self._before = stamps[-2:].copy()
                 return time, values
+        if np.any(horizon):  # its samples are known to overtake each other
+            self._far = MAX_STEP_BACK
         horizon = np.broadcast_to(horizon, time.shape)
         dated = np.isfinite(time)
         if not dated.all():

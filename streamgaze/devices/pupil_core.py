@@ -43,7 +43,7 @@ def unpack(payload: bytes) -> Any:
 
 
 def annotation(datum: Mapping[str, Any]) -> Marker:
-    """The marker for one of Capture's annotations. streamgaze's own are told apart by stream."""
+    """The marker for one of Capture's annotations."""
     label = str(datum["label"])
     return Marker(float(datum["timestamp"]), label, "annotations")
 

@@ -35,8 +35,6 @@ MAX_LABEL = 10_000
 
 _STUCK = 1.5
 """Seconds for which gaze may arrive with none of it usable. Decoders hold it back for less."""
-_WATCHFUL = 1.0
-"""Seconds after a break in which samples are not gathered, so that their arrival tells the time."""
 _S = TypeVar("_S", bound="Source")
 
 
@@ -88,7 +86,6 @@ class Source:
         self._heard = time.perf_counter()
         self._last: float | None = None
         self._fruitless_since: float | None = None
-        self._watchful_until = 0.0
         self._lag = Lag()
         self._least_lag = self._ahead = 0.0
         self._ticked = (time.time(), time.monotonic())
@@ -247,8 +244,6 @@ class Source:
         if (due := self.due) is None or self._last is None:
             return 0.0
         now = time.perf_counter()
-        if now < self._watchful_until:
-            return 0.0
         if self._last < due:
             self._ahead = now
             return max(0.0, min(TICK, due + self._least_lag - now - 0.005))
@@ -290,7 +285,6 @@ class Source:
         restarted = not first and (self._interrupted or not -MAX_STEP_BACK <= step <= MAX_GAP)
         if first or restarted or step > MAX_STEP_BACK:
             self._measure_clock()
-            self._watchful_until = time.perf_counter() + _WATCHFUL
         self._interrupted = False
         self._last = last = float(stamps[-1])
         self._least_lag = self._lag.add(last, self._heard)

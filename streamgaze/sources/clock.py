@@ -92,6 +92,11 @@ class LslOffset:
         self._arrivals = Lag()
         self._lag = self._stamp = math.inf
         self._foreign = False
+        self._judged = -math.inf
+
+    def is_settling(self, now: float) -> bool:
+        """Whether a clock has just been met that only prompt arrivals can tell the offset of."""
+        return self._foreign and now < self._judged + 1.0
 
     def update(self, stamps: Floats, now: float) -> float:
         """The offset for these stamps, which have just arrived."""
@@ -109,4 +114,4 @@ class LslOffset:
         jumps = np.flatnonzero((-steps if racing else np.abs(steps)) > MAX_STEP_BACK)
         if len(jumps):
             first, last = stamps[jumps[-1]] - OFF_CLOCK, stamps[-1] + OFF_CLOCK
-            self._foreign = not first < now - self.correction < last
+            self._foreign, self._judged = not first < now - self.correction < last, now

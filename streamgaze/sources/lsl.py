@@ -73,7 +73,7 @@ class LslSource(Source):
         corrected = -math.inf
         while not self._stale.is_set():
             closing = self._closing.is_set()
-            spare = self._spare()
+            spare = 0.0 if self._offset.is_settling(local_clock()) else self._spare()
             stamps, values = reader.pull(0.0 if closing else spare or TICK, gather=spare > 0)
             self._tick(len(stamps) > 0)
             if len(stamps):

@@ -142,5 +142,5 @@ def test_a_datum_without_its_parts_takes_the_eye_from_its_topic():
 
 
 def test_our_own_annotations_are_told_apart():
-    assert annotation({"label": "streamgaze:internal", "timestamp": 1}).stream == "streamgaze"
+    assert annotation({"label": "streamgaze:internal", "timestamp": 1}).is_ours
     assert annotation({"label": "internal", "timestamp": 1}) == (1.0, "internal", "annotations")

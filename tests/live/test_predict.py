@@ -35,7 +35,7 @@ def table(path):
 
 def test_lines_table_and_python_agree():
     gaze = streamgaze.read("a.csv")
-    direct = streamgaze.Predictor(source="a.csv").push(gaze.time, gaze.samples)
+    direct = streamgaze.Pipeline(source="a.csv").push(gaze.time, gaze.samples)
     printed = lines("a.csv", "--out", "résultats 1/a.csv")
     assert printed == [prediction.to_dict() for prediction in direct]
     rows = table("résultats 1/a.csv")

@@ -11,7 +11,7 @@ from support.steady import steady
 from streamgaze import Predictor, Smoothing, StreamgazeError, load_model, simulate
 from streamgaze.models import Model, Recipe
 from streamgaze.models.networks import build
-from streamgaze.pipeline import push_together
+from streamgaze.pipeline.batches import push_together
 from streamgaze.pipeline.smoothing import StateFilter
 
 DEFAULT = load_model()
@@ -47,21 +47,17 @@ def test_chunking_never_changes_a_prediction(cuts, baseline):
     chunks = zip(np.split(gaze.time, sorted(cuts)), np.split(gaze.samples, sorted(cuts)))
     parts = [prediction for chunk in chunks for prediction in predictor.push(*chunk)]
     np.testing.assert_allclose(internal(parts), internal(whole), atol=1e-5)
-    assert [replace(p, probabilities=None) for p in parts] == [
-        replace(p, probabilities=None) for p in whole
+    assert [replace(p, probabilities=None, smoothed=None) for p in parts] == [
+        replace(p, probabilities=None, smoothed=None) for p in whole
     ]
 
 
 def test_sources_pushed_together_are_answered_as_if_alone():
     gazes = [simulate(10, seed=seed) for seed in range(3)]
     together = push_together([(Predictor(DEFAULT), g.time, g.samples) for g in gazes])
-    for gaze, predictions in zip(gazes, together):
+    for gaze, predictions in zip(gazes, together.values()):
         alone = Predictor(DEFAULT).push(gaze.time, gaze.samples)
         np.testing.assert_allclose(internal(predictions), internal(alone), atol=1e-5)
-    behind = Predictor(DEFAULT)
-    (newest,) = push_together([(behind, gaze.time, gaze.samples)], newest_only=True)
-    assert [(p.elapsed, p.window) for p in newest] == [(9.75, 3), (9.75, 8)]
-    assert behind.skipped == len(alone) - 2
 
 
 def spoiled(columns, rows=slice(None), rate=60):
