@@ -97,7 +97,7 @@ class _Planner:
             json.dumps(entry.values["baseline"])
             for entry in entries
             if entry.values.get("baseline")
-        } or {entry.time for entry in entries if entry.name == "start_baseline"}
+        } or {str(entry.time) for entry in entries if entry.name == "start_baseline"}
         counts = {
             "baseline": len(baselines),
             "change of settings": sum(entry.name == "configure" for entry in entries),

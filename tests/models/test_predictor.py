@@ -33,7 +33,9 @@ def test_a_prediction_is_the_documented_json_line():
     line = json.loads(predictions[-1].to_json())
     assert sum(line.pop("probabilities").values()) == pytest.approx(1)
     assert line.pop("quality") > 0.9
+    assert 0 < line.pop("smoothed") < 0.5
     assert line == {
+        **{"trigger": "unknown", "participant": None, "unfamiliar": False, "baseline": None},
         **{"source": "here", "time": 108, "elapsed": 8, "window": 8, "status": "ok"},
         **{"reason": None, "label": "external", "state": "external", "latency_ms": None},
     }
@@ -47,9 +49,9 @@ def test_chunking_never_changes_a_prediction(cuts, baseline):
     chunks = zip(np.split(gaze.time, sorted(cuts)), np.split(gaze.samples, sorted(cuts)))
     parts = [prediction for chunk in chunks for prediction in predictor.push(*chunk)]
     np.testing.assert_allclose(internal(parts), internal(whole), atol=1e-5)
-    assert [replace(p, probabilities=None, smoothed=None) for p in parts] == [
-        replace(p, probabilities=None, smoothed=None) for p in whole
-    ]
+    assert [
+        replace(p, probabilities=None, smoothed=None, baseline=bool(p.baseline)) for p in parts
+    ] == [replace(p, probabilities=None, smoothed=None, baseline=bool(p.baseline)) for p in whole]
 
 
 def test_sources_pushed_together_are_answered_as_if_alone():
