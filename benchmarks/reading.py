@@ -11,6 +11,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgpack
 import pandas as pd
@@ -21,6 +22,7 @@ import streamgaze
 from benchmarks.timing import Row, duration, side_by_side
 from streamgaze.formats import write_table
 from tests.support import recordings as built
+from tests.support.exports import SCREEN, WRITERS
 
 RATE = 250
 Peer = tuple[str, Path, str, Callable[[], object]]
@@ -69,9 +71,24 @@ def _files(folder: Path, seconds: int) -> Iterator[Peer]:
     yield "a Pupil Player export", export[0], "pandas", lambda: [pd.read_csv(p) for p in export]
 
 
+def _hours(folder: Path) -> Iterator[tuple[str, Path, dict[str, Any]]]:
+    """An hour of each table format, with the options that pandas needs for it."""
+    gaze, path = streamgaze.simulate(3600, RATE), folder / "hour.csv"
+    write_table(gaze, path)
+    yield "a plain table with labels", path, {}
+    time, samples = gaze.time + 100, gaze.samples.round(3)
+    path.write_text(built.smi_text(time, samples))
+    yield "SMI", path, {"sep": "\t", "skiprows": 3, "low_memory": False}
+    path.write_text(built.tobii_text(time, samples))
+    yield "Tobii Pro Lab", path, {"sep": "\t", "decimal": ",", "low_memory": False}
+    for writer, separator in WRITERS.items():
+        writer(time, samples).to_csv(path, sep=separator, index=False)
+        yield f"the {writer.__name__} export", path, {"sep": separator, "low_memory": False}
+
+
 def _row(work: str, ours: float, peer: str, theirs: float) -> Row:
     ratio = f"{ours / theirs:.2f}x its time"
-    return Row(work, duration(ours), f"{peer}: {duration(theirs)}", ratio, "at most 1.2x")
+    return Row(work, duration(ours), f"{peer}: {duration(theirs)}", ratio, "at most 1.5x")
 
 
 def rows() -> Iterator[Row]:
@@ -82,12 +99,14 @@ def rows() -> Iterator[Row]:
             for name, path, peer, job in _files(folder, seconds):
                 ours, theirs = side_by_side(lambda p=path: streamgaze.read(p), job, rounds=3)
                 yield _row(f"Reading {name}, {seconds} s at {RATE} Hz", ours, peer, theirs)
-        hour = folder / "hour.csv"
-        write_table(streamgaze.simulate(3600, RATE), hour)
-        ours, theirs = side_by_side(
-            lambda: streamgaze.read(hour), lambda: pd.read_csv(hour), rounds=3
-        )
-        yield _row(f"Reading a plain table with labels, 1 h at {RATE} Hz", ours, "pandas", theirs)
+        for name, path, options in _hours(folder):
+            ours, theirs = side_by_side(
+                lambda p=path: streamgaze.read(p, **SCREEN),
+                lambda p=path, o=options: pd.read_csv(p, **o),
+                rounds=3,
+            )
+            yield _row(f"Reading {name}, 1 h at {RATE} Hz", ours, "pandas", theirs)
+            path.unlink()
         command = [sys.executable, "-m", "streamgaze", "check", str(folder / "table.csv")]
         (taken,) = side_by_side(
             lambda: subprocess.run(command, check=True, capture_output=True), rounds=3

@@ -36,7 +36,8 @@ _UNITS = {
     "rad": "rads?|radians?",
     "px": "px|pix|pixels?",
     "fraction": "screencoords|percent|fraction|relative",
-    "normalised": "norm|normali[sz]ed",
+    "normalised": "normali[sz]ed",
+    "either_norm": "norm",  # a fraction, or PsychoPy's: only the values or the user can tell
     "height": "height",
     "cm": "cm|centimet(?:er|re)s?",
     "mm": "mm|millimet(?:er|re)s?",

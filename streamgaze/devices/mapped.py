@@ -42,7 +42,7 @@ class Mapped:
             Degrees(scheme, layout) if by_point and not (own_scale and unit == "px") else None
         )
         self._per_degree: Floats | None = None
-        self._last_x = np.nan
+        self._last_point = complex(np.nan)
         self._codes = {eye: Codes() for eye in self._eyes if scheme.codes}
         self._flags = {
             eye + part: Flag(part, scheme.valid)
@@ -133,9 +133,9 @@ class Mapped:
         if eye + "aperture" in self._scheme.roles:
             marks[eye + "aperture"] = values[eye + "aperture"] < CLOSED_MM
         if eye + "fixating" in self._scheme.roles:  # 0 in saccades too, where the point moves on
-            x = np.append(self._last_x, values[eye + "x"])
-            marks[eye + "fixating"] = (values[eye + "fixating"] < 0.5) & (np.diff(x) == 0)
-            self._last_x = x[-1]
+            points = np.append(self._last_point, values[eye + "x"] + 1j * values[eye + "y"])
+            marks[eye + "fixating"] = (values[eye + "fixating"] < 0.5) & (np.diff(points) == 0)
+            self._last_point = points[-1]
         self._marked.update({role: np.count_nonzero(mark) for role, mark in marks.items()})
         return np.logical_or.reduce(list(marks.values())) if marks else None
 

@@ -56,10 +56,11 @@ class Survey:
         # Centimetres and percent, counted from a corner, never come near zero.
         if reach > _LARGE or (least.min() > 0 and (middle > (15, 8)).all()):
             return "large"
-        if low.min() > 0 and high.max() < 1.3 and np.abs(middle - 0.5).max() < 0.35:
+        if low.min() > 0 and high.max() < 1.3 and np.abs(middle - 0.5).max() < 0.45:
             # One fixation in degrees would fit the same box, but would fill it with noise.
             roams = (high - low).max() > max(0.2, 15 * np.median(self._kept[2]))
-            return "fraction" if roams and self.count >= 100 else "small"
+            central = np.abs(middle - 0.5).max() < 0.2
+            return "fraction" if roams and central and self.count >= 100 else "small"
         beyond = np.count_nonzero(sizes > _SMALL)
         return "deg" if beyond >= max(10, 0.015 * len(sizes)) or usual > 1.75 else "small"
 
@@ -71,5 +72,8 @@ class Survey:
     def is_centred(self, screen: Screen) -> bool:
         """Whether positions gather about zero, as they would not if that were a corner."""
         x, y = self._kept[:2] / np.array(screen.extent)[:, None]
-        outside = np.mean((x < 0) | (y < 0))
-        return bool(outside > 0.3 or (np.median(x) < 0.15 and np.median(y) < 0.15))
+        outside, middle = np.mean((x < 0) | (y < 0)), np.median([x, y], axis=1)
+        if outside > 0.3 or middle.max() < 0.1:
+            return True
+        either = not screen.assumed and self.fits(*np.multiply(screen.extent, 1.1), centred=True)
+        return bool(either and (outside > 0.05 or middle.sum() < 0.55))

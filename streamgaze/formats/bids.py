@@ -59,7 +59,8 @@ def read(path: Path, layout: Layout) -> Gaze:
             with siblings.reading(table):
                 _add_eye(gaze, _read_eye(table, other, layout)[0], wanted)
             break
-    gaze.markers = [*_events(own, about, gaze), *_messages(own, about, per_second)]
+    logged = (marker for table in tables for marker in _messages(table, about, per_second))
+    gaze.markers = [*_events(own, about, gaze), *dict.fromkeys(logged)]
     return gaze
 
 

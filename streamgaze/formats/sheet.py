@@ -59,6 +59,8 @@ class Sheet:
         """Each way of taking one of ``lines`` as the header, from the top."""
         for top, line in enumerate(lines):
             marks = [mark for mark in SEPARATORS if mark in line and holding in line.lower()]
+            if " " in marks and any(line.count(mark) > 2 for mark in SEPARATORS[1:-1]):
+                marks.remove(" ")  # those are the spaces within its names
             for separator in sorted(marks, key=lambda mark: (mark == " ", -line.count(mark))):
                 names = [name.strip() for name in split(line.lstrip("#"), separator)]
                 if any(names):
@@ -105,10 +107,11 @@ class Sheet:
     @cached_property
     def fields(self) -> list[str]:
         """The names, then one for each of ``parts``: ``gaze`` gives ``gaze_x`` and so on."""
-        named = [(*split_unit(self.names[column]), "xyz"[place]) for column, place in self.parts]
-        return self.names + [
-            f"{name}_{axis}" + f" [{unit}]" * bool(unit) for name, unit, axis in named
-        ]
+        named = []
+        for column, place in self.parts:
+            stem = split_unit(name := self.names[column])[0]
+            named.append(f"{stem}_{'xyz'[place]}{name.removeprefix(stem)}")
+        return self.names + named
 
     def place(self, field: int) -> tuple[int, int | None]:
         """The column of one of ``fields``, and the place in its cell if it is a part."""

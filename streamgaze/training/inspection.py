@@ -85,8 +85,9 @@ def require_examples(study: Study, dataset: Dataset, needed: tuple[str, ...]) ->
         cause = ", ".join(counts[name]["reasons"]) or f"its longest trial lasts {longest:.1f} s"
         option = "--segment-length" if dataset.recipe.whole_recording else "--window"
         raise StreamgazeError(
-            f"The class {name} has no usable {_kind(dataset)}: {cause}. Shorten {option} or "
-            "--skip, or look at the recordings with `streamgaze check`."
+            f"The class {name} has no usable {_kind(dataset)}: {cause}. Record longer trials, "
+            f"give `train` and `evaluate` a shorter {option}, or shorten --skip. "
+            "`streamgaze check FILE` judges one recording."
         )
 
 

@@ -154,3 +154,40 @@ def test_a_live_stream_is_judged_like_a_file():
         stop.set()
     assert (code, report["tracker"], report["rate"], report["valid"]) == (0, "Tobii", 100, 1)
     assert report["needs_screen"]
+
+
+def test_the_report_says_how_the_file_was_read(tmp_path):
+    time, samples = wander(1000)
+    rows = np.c_[time * 1e3, np.radians(samples[:, :2]), np.arange(1000) % 500 >= 20]
+    np.savetxt(tmp_path / "a.csv", rows, "%.6f", ",", header="t,gaze x [rad],gaze y [rad],valid")
+    report = check(tmp_path / "a.csv", "--json")[1]
+    assert report["spread"] == pytest.approx(samples[rows[:, 3] > 0, :2].std(axis=0), abs=0.01)
+    text = check(tmp_path / "a.csv")[1]
+    for words in ("x=gaze x [rad]", "radians", "'valid' (40)", "'t' in ms", "Spread"):
+        assert words in text
+
+
+def test_a_recording_made_trial_by_trial_is_not_blamed_on_the_eyes(judge):
+    time, samples = wander(4000)
+    _, warnings = judge(time + np.arange(4000) // 200 * 3, samples)
+    assert "stretches of about 1.0 s" in warnings
+    assert "sees the pupils" not in warnings
+
+
+@pytest.mark.parametrize("rate", [60, 500])
+def test_a_stream_stamped_in_milliseconds_is_told_so(tmp_path, rate):
+    time, samples = wander(300, rate)
+    stream = xdf_stream(1, stream_xml("gaze", list(CHANNELS)), time * 1e3, samples)
+    (tmp_path / "a.xdf").write_bytes(xdf_file(stream))
+    code, report = check(tmp_path / "a.xdf", "--json")
+    assert code == 1
+    assert ["not in seconds" in warning for warning in report["warnings"]] == [True]
+
+
+def test_a_study_of_short_trials_is_told_which_commands_take_a_window(tmp_path):
+    rows = ["path,participant,label,start,end"]
+    for person in "ab":
+        (tmp_path / f"{person}.csv").write_text(table_text(*wander(seed=ord(person), start=0)))
+        rows += [f"{person}.csv,{person},external,0,0.9", f"{person}.csv,{person},internal,1,1.9"]
+    (tmp_path / "study.csv").write_text("\n".join(rows))
+    assert "`evaluate` a shorter --window" in check(tmp_path / "study.csv")[1]

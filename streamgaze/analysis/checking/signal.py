@@ -7,7 +7,7 @@ import numpy as np
 
 from streamgaze.devices.geometry import ASSUMED_SCREEN
 from streamgaze.features import inputs, refusals
-from streamgaze.gaze import MAX_STEP_BACK, Floats, Gaze, is_valid
+from streamgaze.gaze import MAX_GAP, MAX_STEP_BACK, Floats, Gaze, is_valid
 from streamgaze.models import Model
 from streamgaze.windows import WindowBuffer
 
@@ -18,6 +18,9 @@ GAP = 0.075
 
 _BLOCK = 50_000
 _SIDES = ("left", "right")
+_SLOWEST = 2.5
+"""Samples a second below which it is the clock, and not the tracker, that is wrong."""
+_HEADINGS = {"unit": "Read as", "lost": "Lost by"}
 _REMEDIES = {
     inputs.LOW_QUALITY: "Adjust the tracker until it sees the pupils, and calibrate again.",
     inputs.LOW_RATE: "Raise the tracker's rate, or check --time-unit.",
@@ -49,6 +52,12 @@ class Report:
     longest_gap: float
     noise: float | None
     """The median distance between successive samples, in degrees."""
+    centre: list[float] | None
+    """The median position, as x and y in degrees."""
+    spread: list[float] | None
+    """The standard deviation of x and of y, in degrees."""
+    read_as: dict[str, str]
+    """How the source was read, in words, as in ``Gaze.read_as``."""
     markers: int
     model: str
     needs_screen: bool
@@ -70,6 +79,11 @@ class Report:
             "Rate": _shown(self.rate, "{:.1f} Hz"),
             "Eyes": "one gaze point for both" if self.combined else ", ".join(eyes) or "none",
             "Units": ", ".join(units + ["no pupil size"] * (not self.pupil)),
+            **{_HEADINGS.get(key, key.capitalize()): text for key, text in self.read_as.items()},
+            "Spread": _shown(
+                self.spread and self.centre and self.spread + self.centre,
+                "{0[0]:.2f} by {0[1]:.2f} degrees, about {0[2]:.1f}, {0[3]:.1f}",
+            ),
             "Valid": f"{self.valid:.1%}",
             "Gaps": f"{self.gaps:,}, the longest {self.longest_gap:.2f} s" if self.gaps else "none",
             "Noise": _shown(self.noise, "{:.2f} degrees from sample to sample"),
@@ -85,7 +99,7 @@ class Report:
         ]
 
 
-def _shown(value: float | None, form: str) -> str:
+def _shown(value: object, form: str) -> str:
     return "too little data to tell" if value is None else form.format(value)
 
 
@@ -99,6 +113,7 @@ def inspect(gaze: Gaze, model: Model, *, source: str, model_name: str) -> Report
         eyes = list(_SIDES) if all(sized) else ["combined"]
     size = "mm" if gaze.tracker.pupil_mm else "the tracker's units"
     rate, gaps = _timing(gaze.time)
+    centre, spread = _place(gaze.samples)
     report = Report(
         source=source,
         tracker=gaze.tracker.name + " (simulated)" * gaze.tracker.simulated,
@@ -114,10 +129,20 @@ def inspect(gaze: Gaze, model: Model, *, source: str, model_name: str) -> Report
         gaps=len(gaps),
         longest_gap=round(float(gaps.max(initial=0)), 6),
         noise=_noise(gaze.samples),
+        centre=centre,
+        spread=spread,
+        read_as=gaze.read_as,
         markers=len(gaze.markers),
         model=model_name,
         needs_screen=ASSUMED_SCREEN in gaze.warnings,
     )
+    if rate and rate < _SLOWEST and len(gaze.time) >= 10:
+        report.usable = False
+        report.warnings.append(
+            f"Timestamps are {1 / rate:.4g} s apart, so they are probably not in seconds. An LSL "
+            "stream has to be stamped in seconds, by pylsl.local_clock()."
+        )
+        return report
     _judge(report, gaze, model)
     report.warnings += [*_advice(report, float(gaps.sum())), *gaze.warnings]
     return report
@@ -133,6 +158,16 @@ def _timing(time: Floats) -> tuple[float | None, Floats]:
     brief = steps[steps < MAX_STEP_BACK]
     usual = max(np.median(steps), brief.mean() if len(brief) else 0)
     return round(1 / float(steps[steps < 3 * usual].mean()), 2), steps[steps > max(GAP, 3 * usual)]
+
+
+def _place(samples: Floats) -> tuple[list[float] | None, list[float] | None]:
+    """The median and the standard deviation of the eyes' mean."""
+    some = samples[:: len(samples) // _BLOCK + 1]
+    eyes = some[is_valid(some)].reshape(-1, 2, 3)[:, :, :2]
+    if not len(eyes):
+        return None, None
+    points = np.nanmean(eyes, axis=1)
+    return np.median(points, axis=0).round(3).tolist(), points.std(axis=0).round(3).tolist()
 
 
 def _noise(samples: Floats) -> float | None:
@@ -172,11 +207,26 @@ def _judge(report: Report, gaze: Gaze, model: Model) -> None:
     report.answered = reasons.pop(None, 0) / total
     report.blinks_per_minute = round(60 * blinks / watched, 1)
     report.usable = report.answered >= MIN_ANSWERED
+    remedies = _REMEDIES | _for_pauses(report, gaze.time, length)
     report.warnings += [
-        f"No answer for {count / total:.0%} of windows: {reason}. {_REMEDIES.get(str(reason), '')}"
+        f"No answer for {count / total:.0%} of windows: {reason}. {remedies.get(str(reason), '')}"
         for reason, count in reasons.most_common()
         if count / total >= 0.1
     ]
+
+
+def _for_pauses(report: Report, time: Floats, length: float) -> dict[str, str]:
+    """The remedy for too little gaze, where more of it is missing to pauses than to lost eyes."""
+    gaps = _timing(time)[1]
+    paused = float(gaps[gaps < MAX_GAP].sum())
+    recorded = report.samples / (report.rate or 1)
+    if paused <= (1 - report.valid) * recorded:
+        return {}
+    return {
+        inputs.LOW_QUALITY: f"The samples come in stretches of about "
+        f"{recorded / (len(gaps) + 1):.1f} s with pauses between, and a window is {length:g} s. "
+        "Keep the tracker recording between trials."
+    }
 
 
 def _advice(report: Report, missing: float) -> list[str]:
