@@ -34,6 +34,19 @@ _HOMES = {
     "events": "analysis.eye_events.listing",
     "read_study": "training.study",
     "Study": "training.study",
+    "predict": "analysis.prediction_table",
+    "window_features": "analysis.feature_export",
+    "check": "analysis.checking.targets",
+    "record": "live.recording",
+    "export_bids": "analysis.bids_export",
+    "episodes": "analysis.summaries",
+    "summarise": "analysis.summaries",
+    "plot_timeline": "analysis.plots",
+    "plot_scanpath": "analysis.plots",
+    "plot_summary": "analysis.plots",
+    "mne_annotations": "analysis.annotations",
+    "own_model": "models.own",
+    "register_feature": "features.own",
 }
 __all__ = list(_HOMES)
 

@@ -70,17 +70,6 @@ class Labelling:
         return self.end is not None and match_marker(self.end, marker) is not None
 
 
-def labelled_spans(
-    gaze: Gaze, labelling: Labelling | None = None
-) -> list[tuple[float, float, str]]:
-    """Start, end and label of each labelled stretch, on the recording's clock."""
-    interval = sample_interval(gaze.time)
-    return [
-        (float(gaze.time[rows.start]), float(gaze.time[rows.stop - 1]) + interval, label)
-        for rows, label, _ in stretches(gaze, labelling or Labelling())
-    ]
-
-
 def label_column(gaze: Gaze) -> NDArray[np.object_] | None:
     """The label of each sample, or None for a recording without any."""
     found = stretches(gaze, Labelling())

@@ -1,11 +1,18 @@
 """File arguments: wildcards on the way in, and nothing lost on the way out."""
 
+import contextlib
 import glob
 import itertools
-from collections.abc import Iterable
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, TextIO
 
 from streamgaze.errors import StreamgazeError
+
+BASELINE_SUFFIX = ".baseline.json"
+"""Of the file that keeps a run's baselines beside its predictions."""
 
 
 def expand(patterns: Iterable[str]) -> list[Path]:
@@ -56,3 +63,35 @@ def claim(path: str | Path, *, force: bool | None = None) -> Path:
     if not existed:
         path.unlink()
     return path
+
+
+def claim_results(
+    results: Sequence[str | os.PathLike[str] | None], force: bool, keep: Sequence[Any] = ()
+) -> None:
+    """Claim each result's path. Even ``--force`` does not let one take a path in ``keep``."""
+    taken = {Path(path).resolve() for path in keep if isinstance(path, str | Path)}
+    for path in results:
+        if path is not None and path != "-":
+            for written in (path, os.fspath(path) + BASELINE_SUFFIX):
+                if Path(written).resolve() in taken:
+                    raise StreamgazeError(
+                        f"{written} is named twice. Give each result a file of its own."
+                    )
+            taken.add(claim(Path(path), force=force).resolve())
+
+
+@contextlib.contextmanager
+def open_result(path: str) -> Iterator[TextIO]:
+    """``-`` is standard output. A failure before the first line leaves no empty file behind."""
+    if path == "-":
+        yield sys.stdout
+        return
+    try:
+        with open(path, "w", encoding="utf-8", newline="") as file:
+            yield file
+    except BaseException as error:
+        if Path(path).is_file() and not Path(path).stat().st_size:
+            Path(path).unlink()
+        if isinstance(error, OSError) and not error.filename:
+            error.filename = path
+        raise

@@ -163,11 +163,12 @@ class Recordings:
             stream = listed.rows[0].columns.get("stream")
             layout = replace(self.layout, stream=stream) if stream else self.layout
             gaze = formats.read_with(listed.place, layout)
+        wearer = None if listed.named else gaze.participant
         rows = [
-            replace(row, participant=self.spelling("person", row.participant))
+            replace(row, participant=self.spelling("person", wearer or row.participant))
             for row in listed.rows
         ]
-        return Recording(listed.name, gaze, rows, listed.named, self.labelling)
+        return Recording(listed.name, gaze, rows, listed.named or bool(wearer), self.labelling)
 
     def _list(self, data: Any, participant: str | None) -> Iterator[Listed]:
         if isinstance(data, Gaze):

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Entry, Gaze
 from streamgaze.models import Model, load_model
 from streamgaze.models.model import bundled
+from streamgaze.models.own import CODE, ModelLike, as_model
 from streamgaze.pipeline import Smoothing, TriggerSettings
 from streamgaze.pipeline.baseline_source import NONE, BaselineSpec
 from streamgaze.pipeline.core import BASELINE_COMMANDS
@@ -25,7 +25,7 @@ _STEP = 0.25
 class Choices:
     """What the user asked for. Whatever is None or unnamed comes from the recording."""
 
-    model: Model | str | os.PathLike[str] | None = None
+    model: ModelLike | None = None
     windows: list[float] | None = None
     step: float | None = None
     smoothing: Smoothing | Mapping[str, float] | None = None
@@ -58,7 +58,14 @@ def plan(gaze: Gaze, choices: Choices, folder: Path | None = None) -> Plan:
 class _Planner:
     def __init__(self, gaze: Gaze, choices: Choices, folder: Path) -> None:
         self._gaze, self._choices, self._folder = gaze, choices, folder
-        self._model = None if choices.model is None else load_model(choices.model)
+        recorded = {
+            n
+            for entry in gaze.journal
+            if entry.name in OPENINGS
+            for n in entry.values.get("windows", ())
+        }
+        windows = choices.windows or recorded
+        self._model = None if choices.model is None else as_model(choices.model, windows)
         self._given = {
             name: asdict(value) if isinstance(value, Smoothing | TriggerSettings) else value or {}
             for name, value in (("smoothing", choices.smoothing), ("trigger", choices.trigger))
@@ -167,6 +174,11 @@ def _find_model(settings: Mapping[str, Any], folder: Path) -> Model:
     wanted = settings.get("model_sha256")
     if wanted is None:
         return load_model("default")
+    if wanted.startswith(CODE):
+        raise StreamgazeError(
+            f"It was recorded with {settings.get('model')}, a classifier of your own, and holds no "
+            "code. Pass it as the model from Python, or choose another: --model default."
+        )
     if model := bundled(wanted):
         return model
     name = Path(str(settings.get("model", ""))).name

@@ -1,42 +1,105 @@
-"""A recording's features and images, as files for other tools."""
+"""The features and images of a recording's windows, as a table and as files for other tools."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
+from streamgaze.analysis.tables import Columns, Context, as_frame
 from streamgaze.errors import StreamgazeError
-from streamgaze.features.explicit import FEATURES, explicit_values
+from streamgaze.features.explicit import FEATURES
 from streamgaze.features.images import ALGORITHMS, IMAGE_SIZE, its_images
 from streamgaze.features.inputs import Inputs, refusals
-from streamgaze.gaze import CHANNELS, LEFT_PUPIL, Floats, Gaze
+from streamgaze.features.measuring import measurer
+from streamgaze.features.own import Features, feature_names
+from streamgaze.gaze import CHANNELS, Floats
+from streamgaze.models import Model, load_model
+from streamgaze.models.recipe import lengths
+from streamgaze.models.recordings import cut_all
+from streamgaze.recordings import Data, Recordings
 from streamgaze.windows import Preprocessing, Window, WindowBuffer
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from typing_extensions import Unpack
+
+    from streamgaze.options import Options
 
 _SLICE = 5000
 _NO_INPUTS = Inputs((), (), ())
-_VERGENCE, _PUPIL = (np.char.startswith(FEATURES, stem) for stem in ("verg_", "pupil_"))
 
 
-@dataclass
-class WindowedRecording:
-    gaze: Gaze
-    length: float
-    step: float
-    preprocessing: Preprocessing
+def window_features(
+    data: Data,
+    windows: float | Iterable[float] = 8,
+    *,
+    step: float | None = None,
+    features: Features = "default",
+    model: Model | str | os.PathLike[str] | None = None,
+    rate: float | None = None,
+    participant: str | None = None,
+    **options: "Unpack[Options]",
+) -> "pd.DataFrame":
+    """Cut recordings into windows, and measure each.
 
-    def table(self) -> pd.DataFrame:
-        """A row for each window. What a window cannot tell is left empty, and not written as 0."""
-        facts, rows = [], []
-        for window, reason in self._windows():
-            values = explicit_values(window)
-            values[_VERGENCE & ~window.binocular.any()] = np.nan
-            values[_PUPIL & np.isnan(window.samples[:, LEFT_PUPIL]).all()] = np.nan
-            facts.append((window.time, window.elapsed, round(window.quality, 4), reason))
-            rows.append(values * np.nan if reason else values)
-        table = pd.DataFrame(facts, columns=["time", "elapsed", "quality", "reason"])
-        return table.join(pd.DataFrame(np.reshape(rows, (-1, len(FEATURES))), columns=FEATURES))
+    Args:
+        data: A recording's path, a ``Gaze``, several of them, or a study. Where a study gives
+            ``start`` and ``end``, windows are cut from each row's start.
+        windows: One or several window lengths, in seconds.
+        step: Seconds between windows; by default their length.
+        features: Names of features or of their families, or functions of a window. ``"default"``
+            stands for the 75 explicit features, or with ``model`` for that model's.
+        model: Give the features that this model reads, from windows prepared as it does.
+        rate: Samples a second that windows are resampled to; by default 250.
+        participant: The wearer of the recordings that no study names.
+        **options: How to read and label the recordings; see ``streamgaze.options.Options``.
+
+    Returns:
+        A row for each window: its ``source``; its end as ``time`` on the gaze's clock, ``elapsed``
+        and ``xdf_time``; its length as ``window``; the ``quality`` from 0 to 1; the ``reason`` why
+        it is unusable, if it is; and a column for each feature, NaN where the window cannot tell.
+        The participant, condition, label, task and the study's own columns follow. A window has a
+        label only if it lies wholly within it.
+    """
+    recordings = Recordings(data, participant, **options)
+    return Windowing(recordings, windows, step, features, model, rate).table()
+
+
+class Windowing:
+    """The windows of some recordings, in the order of the table that ``window_features`` gives."""
+
+    def __init__(
+        self,
+        recordings: Recordings,
+        windows: float | Iterable[float] = 8,
+        step: float | None = None,
+        features: Features = "default",
+        model: Model | str | os.PathLike[str] | None = None,
+        rate: float | None = None,
+    ) -> None:
+        self._recordings, self._lengths, self._step = recordings, lengths(windows), step
+        self._preprocessing, usual = Preprocessing(), FEATURES
+        if model is not None:
+            if rate is not None:
+                raise StreamgazeError("A model sets the rate. Leave out --rate or --model.")
+            recipe = load_model(model).recipe
+            self._preprocessing, usual = recipe.preprocessing, recipe.inputs.features
+        elif rate is not None:
+            self._preprocessing = Preprocessing(rate=rate)
+        self._features = feature_names(features, usual)
+        if not self._lengths or not self._features:
+            raise StreamgazeError("Give at least one --window and one of --features.")
+
+    def table(self) -> "pd.DataFrame":
+        tables = [self._rows(context, number) for context, number in self._parts()]
+        if not any(len(table["source"]) for table in tables):
+            raise StreamgazeError(
+                f"No stretch of gaze is as long as the {min(self._lengths):g} s window. Choose a "
+                "shorter --window."
+            )
+        return as_frame(tables)
 
     def save_images(self, path: Path, count: int) -> None:
         """(count, 18, 48, 48) float32, in the table's order; NaN for an unusable window."""
@@ -44,7 +107,7 @@ class WindowedRecording:
         with path.open("wb") as file:
             header = {"descr": "<f4", "fortran_order": False, "shape": shape}
             np.lib.format.write_array_header_1_0(file, header)
-            for window, reason in self._windows():
+            for window, reason in self._all_windows():
                 images = _images(window, reason)
                 images = np.full(shape[1:], np.nan) if images is None else images
                 file.write(images.astype("<f4").tobytes())
@@ -53,7 +116,7 @@ class WindowedRecording:
         """The 18 images of the first usable window that ends at ``elapsed`` or later."""
         from matplotlib.figure import Figure
 
-        for window, reason in self._windows():
+        for window, reason in self._all_windows():
             if window.elapsed >= elapsed and (images := _images(window, reason)) is not None:
                 break
         else:
@@ -71,12 +134,53 @@ class WindowedRecording:
         figure.suptitle(f"{window.elapsed - window.length:g} to {window.elapsed:g} s")
         figure.savefig(path, dpi=110)
 
-    def _windows(self) -> Iterator[tuple[Window, str | None]]:
-        buffer = WindowBuffer(self.length, self.step, self.preprocessing)
-        time, samples = self.gaze.time, self.gaze.samples
-        for at in range(0, len(time), _SLICE):
-            windows = buffer.push(time[at : at + _SLICE], samples[at : at + _SLICE])
-            yield from zip(windows, refusals(windows, _NO_INPUTS))
+    def _parts(self) -> Iterator[tuple[Context, int]]:
+        for recording in self._recordings:
+            context = Context(recording, self._recordings)
+            yield from ((context, number) for number in range(len(context.parts)))
+
+    def _rows(self, context: Context, number: int) -> Columns:
+        measure, facts, reasons, rows = measurer(self._features), [], [], []
+        for window, reason in self._windows(context, number):
+            facts.append((window.time, window.elapsed, window.length, round(window.quality, 4)))
+            reasons.append(reason)
+            rows.append(np.full(len(self._features), np.nan) if reason else measure(window))
+        time, elapsed, length, quality = np.reshape(facts, (-1, 4)).T
+        columns = {
+            "time": time,
+            "elapsed": elapsed,
+            "xdf_time": context.xdf_time(time, elapsed),
+            "window": length,
+            "quality": quality,
+            "reason": np.array(reasons, object),
+        }
+        if taken := {"source", *columns}.intersection(self._features):
+            raise StreamgazeError(
+                f"The table has a column {taken.pop()} already. Rename the feature."
+            )
+        columns |= dict(zip(self._features, np.reshape(rows, (-1, len(self._features))).T))
+        return context.attach(columns, elapsed - length, elapsed, only=number)
+
+    def _all_windows(self) -> Iterator[tuple[Window, str | None]]:
+        for context, number in self._parts():
+            yield from self._windows(context, number)
+
+    def _windows(self, context: Context, number: int) -> Iterator[tuple[Window, str | None]]:
+        gaze, rows = context.recording.gaze, context.parts[number].samples
+        time, samples = gaze.time[rows], gaze.samples[rows]
+        for length in self._lengths:
+            buffer = WindowBuffer(length, self._step or length, self._preprocessing)
+            starts = range(0, max(len(time) - 100, 1), _SLICE)  # the last slice tells the rate
+            for at in starts:
+                if at == starts[-1]:
+                    windows = cut_all(buffer, time[at:], samples[at:])
+                else:
+                    windows = buffer.push(time[at : at + _SLICE], samples[at : at + _SLICE])
+                for window in windows:
+                    window.elapsed = round(window.elapsed + context.elapsed[rows.start], 6)
+                yield from zip(
+                    windows, refusals(windows, _NO_INPUTS, self._preprocessing.min_valid)
+                )
 
 
 def _images(window: Window, reason: str | None) -> Floats | None:

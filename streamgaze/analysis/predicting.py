@@ -1,16 +1,14 @@
 """A recording through the same pipeline as a live source."""
 
-import csv
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from streamgaze.analysis.as_recorded import OPENINGS, Choices, plan
 from streamgaze.devices import Layout
-from streamgaze.errors import StreamgazeError
-from streamgaze.formats import spreadsheet_text
+from streamgaze.errors import StreamgazeError, worded
 from streamgaze.gaze import Entry, Gaze
 from streamgaze.models import UNKNOWN, Prediction
 from streamgaze.pipeline import Baseline, Change, Pipeline
@@ -18,8 +16,6 @@ from streamgaze.pipeline.baseline_source import baseline_command
 
 log = logging.getLogger(__name__)
 
-_LEADING = ("source", "time", "elapsed", "window", "status", "reason", "label")
-_TRAILING = ("state", "quality", "trigger", "smoothed", "participant", "unfamiliar", "baseline")
 _SLICE = 20_000
 """Samples pushed at a time, which bounds the predictions that are held."""
 
@@ -123,7 +119,7 @@ class Rerun:
             made = self.pipeline.push(gaze.time[start:stop], gaze.samples[start:stop])
             for advice in set(self.pipeline.advice(gaze.tracker)) - self._said:
                 self._said.add(advice)
-                log.warning("%s: %s", self._source, advice)
+                log.warning("%s: %s", self._source, worded(advice))
             yield self._count(made)
 
     def _count(self, predictions: list[Prediction]) -> list[Prediction]:
@@ -141,25 +137,3 @@ def _damaged(error: Exception) -> StreamgazeError:
     return StreamgazeError(
         f"Its journal cannot be replayed ({error!r}). It is damaged, or from a later streamgaze."
     )
-
-
-class Table:
-    """Predictions as CSV rows, with a column for each class."""
-
-    def __init__(self, file: TextIO, classes: Sequence[str]) -> None:
-        self._writer, self.classes = csv.writer(file, lineterminator="\n"), tuple(classes)
-        chances = [f"p_{name}" for name in classes]
-        self._writer.writerow([*_LEADING, *chances, *_TRAILING, "latency_ms"])
-
-    def add(self, predictions: Iterable[Any]) -> None:
-        """Fields that a prediction lacks stay empty. Of a baseline, only its use is told."""
-        for prediction in predictions:
-            fields = prediction.to_dict()
-            if "baseline" in fields:
-                fields["baseline"] = fields["baseline"] is not None
-            cells = [
-                *map(fields.get, _LEADING),
-                *map((prediction.probabilities or {}).get, self.classes),
-                *map(fields.get, (*_TRAILING, "latency_ms")),
-            ]
-            self._writer.writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in cells)

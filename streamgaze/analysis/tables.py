@@ -1,17 +1,19 @@
 """Tidy tables: each row says whose it is, and under which condition."""
 
 import logging
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TextIO
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamgaze.analysis.xdf_clock import XdfClock
 from streamgaze.errors import worded
 from streamgaze.formats import spreadsheet_text
 from streamgaze.gaze import Floats, elapsed_seconds
 from streamgaze.labels import sample_interval
-from streamgaze.recordings import Part, Recording, Recordings
+from streamgaze.recordings import Recording, Recordings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,50 +46,92 @@ class Context:
                     {name: text or None for name, text in zip(CARRIED, texts)}
                     | {name: own[name].get(row.columns.get(name, "")) for name in own}
                 )
-        self._bounds: list[Floats] = []
-        if any(part.stretches or not part.row.is_whole for part in self.parts):
-            time = recording.gaze.time
-            elapsed, interval = elapsed_seconds(time), sample_interval(time)
-            self._bounds = [_bounds(part, elapsed, interval) for part in self.parts]
         for warning in dict.fromkeys(recording.gaze.warnings):
             log.warning("%s: %s", recording.name, worded(warning))
 
-    def place(self, begin: Floats, end: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Which spans a row of the study covers, and the index of each one's ``facts``.
+    @cached_property
+    def elapsed(self) -> Floats:
+        """Each sample's seconds from the first."""
+        return elapsed_seconds(self.recording.gaze.time)
 
-        Spans are in seconds from the first sample. One has a label only if it lies wholly in it.
+    @cached_property
+    def interval(self) -> float:
+        return sample_interval(self.recording.gaze.time)
+
+    def xdf_time(self, time: Floats, elapsed: Floats) -> Floats:
+        """``time`` on pyxdf's synchronised clock; NaN unless the recording is an XDF file."""
+        if not len(self.recording.gaze.offsets):
+            return np.full(len(time), np.nan)
+        return self._clock(time, elapsed)
+
+    def spans(self) -> list[tuple[float, float, str]]:
+        """The start, end and label of each labelled stretch, on the gaze's clock."""
+        time = self.recording.gaze.time
+        return sorted(
+            (float(time[rows.start]), float(time[rows.stop - 1]) + self.interval, facts["label"])
+            for rows, facts in self.stretches()
+            if facts["label"]
+        )
+
+    def throughout(self) -> dict[str, Any]:
+        """The carried columns, with None in each that has several values in the recording."""
+        values = {name: {fact[name] for fact in self.facts} - {None} for name in self.facts[0]}
+        return {name: own.pop() if len(own) == 1 else None for name, own in values.items()}
+
+    def stretches(self) -> Iterator[tuple[slice, dict[str, Any]]]:
+        """The samples of each labelled stretch, or of a study's row that has none, with facts."""
+        for part, first in zip(self.parts, self._first_facts):
+            for number, stretch in enumerate(part.stretches, first + 1):
+                yield stretch.rows, self.facts[number]
+            if not part.stretches and (part.row.columns or not part.row.is_whole):
+                yield part.samples, self.facts[first]
+
+    def attach(
+        self, columns: Columns, begin: Floats, end: Floats, only: int | None = None
+    ) -> Columns:
+        """The rows that the study covers, between their ``source`` and the carried columns.
+
+        Each row spans ``begin`` to ``end`` seconds from the first sample, and has a label only if
+        it lies wholly within it. With ``only``, all rows are that part's.
         """
-        spans, facts = [], []
-        for index, (part, first) in enumerate(zip(self.parts, self._first_facts)):
-            inside = np.arange(len(begin))
-            if not part.row.is_whole:
-                low, high = self._bounds[index][0]
+        rows, facts = [], []
+        for number in range(len(self.parts)) if only is None else [only]:
+            part, inside = self.parts[number], np.arange(len(begin))
+            if only is None and not part.row.is_whole:
+                low, high = self._bounds[number][0]
                 inside = np.flatnonzero((begin >= low) & (end <= high))
-            stretch = np.zeros(len(inside), np.intp)
-            if part.stretches:
-                lows, highs = self._bounds[index][1:].T
+            stretch = np.full(len(inside), int(bool(part.row.label)))
+            if part.stretches and not part.row.label:
+                lows, highs = self._bounds[number][1:].T
                 stretch = np.searchsorted(lows, begin[inside], "right")
                 stretch[end[inside] > highs[stretch - 1]] = 0
-            spans.append(inside)
-            facts.append(first + stretch)
-        order = np.argsort(np.concatenate(spans), kind="stable")
-        return np.concatenate(spans)[order], np.concatenate(facts)[order]
+            rows.append(inside)
+            facts.append(self._first_facts[number] + stretch)
+        order = np.argsort(np.concatenate(rows), kind="stable")
+        return self._table(columns, np.concatenate(rows)[order], np.concatenate(facts)[order])
 
-    def attach(self, columns: Columns, begin: Floats, end: Floats) -> Columns:
-        """The rows that the study covers, between their ``source`` and the carried columns."""
-        rows, facts = self.place(begin, end)
+    def attach_to_parts(self, columns: Columns) -> Columns:
+        """``attach`` for a row a part, which has a label if the part has only one."""
+        alone = [len({one.label for one in part.stretches}) == 1 for part in self.parts]
+        return self._table(columns, np.arange(len(alone)), np.add(self._first_facts, alone))
+
+    def _table(self, columns: Columns, rows: NDArray[np.intp], facts: NDArray[np.intp]) -> Columns:
         table = {"source": np.full(len(rows), self.recording.name, object)}
         table |= {name: values[rows] for name, values in columns.items()}
         for name, heading in headings(list(self.facts[0]), list(table)).items():
             table[heading] = np.array([fact[name] for fact in self.facts], object)[facts]
         return table
 
+    @cached_property
+    def _clock(self) -> XdfClock:
+        return XdfClock(self.recording.gaze, self.elapsed)
 
-def _bounds(part: Part, elapsed: Floats, interval: float) -> Floats:
-    """For the part and each of its stretches, the widest span that holds no other samples."""
-    slices = [part.samples, *(stretch.rows for stretch in part.stretches)]
-    edges = elapsed[[(rows.start, rows.stop - 1) for rows in slices]]
-    return edges + np.array([_SLACK - interval, _SLACK + interval])
+    @cached_property
+    def _bounds(self) -> list[Floats]:
+        """For each part and then its stretches, the widest span that holds no other samples."""
+        margins = np.array([_SLACK - self.interval, _SLACK + self.interval])
+        slices = ([part.samples, *(one.rows for one in part.stretches)] for part in self.parts)
+        return [self.elapsed[[(s.start, s.stop - 1) for s in own]] + margins for own in slices]
 
 
 def headings(carried: Sequence[str], taken: Sequence[str]) -> dict[str, str]:
@@ -111,9 +155,15 @@ def as_frame(tables: Sequence[Columns]) -> "pd.DataFrame":
     return pd.DataFrame(joined(tables), copy=False).infer_objects()
 
 
-def write_csv(table: "pd.DataFrame", file: TextIO) -> None:
-    """Write a table whose text a spreadsheet will not run as a formula."""
-    safe = table.rename(columns=spreadsheet_text)
+def escaped(table: "pd.DataFrame", *first: Callable[[str], str]) -> "pd.DataFrame":
+    """With text that a spreadsheet will not run as a formula, after ``first`` was applied to it."""
+
+    def escape(cell: Any) -> Any:
+        for change in (*first, spreadsheet_text) if isinstance(cell, str) else ():
+            cell = change(cell)
+        return cell
+
+    safe = table.rename(columns=escape)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map(lambda c: spreadsheet_text(c) if isinstance(c, str) else c)
-    safe.to_csv(file, index=False, lineterminator="\n")
+        safe[name] = safe[name].map(escape)
+    return safe

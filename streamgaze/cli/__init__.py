@@ -22,6 +22,7 @@ COMMANDS = (
     "events",
     "features",
     "reference",
+    "export",
     "evaluate",
     "train",
     "augment",

@@ -2,20 +2,16 @@
 
 import contextlib
 import functools
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, TextIO
+from collections.abc import Callable
+from typing import Any
 
 import click
 
 from streamgaze.cli.options import with_options
 from streamgaze.cli.running import Seconds
-from streamgaze.errors import StreamgazeError
-from streamgaze.paths import claim
 
 
-class _Lengths(click.ParamType):
+class Lengths(click.ParamType):
     name = "seconds"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -33,7 +29,7 @@ _OPTIONS = (
     click.option(
         "--window",
         "windows",
-        type=_Lengths(),
+        type=Lengths(),
         multiple=True,
         help="Window length; repeat it for several.  [default: all that the model has]",
     ),
@@ -55,13 +51,20 @@ _OPTIONS = (
     ),
     click.option("--dwell", type=Seconds(), help="How long a state must hold to trigger."),
     click.option("--refractory", type=Seconds(), help="Least time between two triggers."),
+)
+_RESULTS = (
     click.option("--jsonl", metavar="PATH|-", help="Write each prediction as a line of JSON."),
     click.option("--force", is_flag=True, help="Replace result files that exist."),
 )
 
 
 def analysis_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command receives ``jsonl``, ``force``, and the rest as the dict ``analysis``.
+    """``choice_options``, and ``jsonl`` and ``force``."""
+    return with_options(command, (choice_options, *_RESULTS))
+
+
+def choice_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command receives these options as the dict ``analysis``.
 
     That holds only what was given, so that a recording or a model may supply the rest.
     """
@@ -81,35 +84,3 @@ def analysis_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(*args, analysis=analysis, **options)
 
     return with_options(with_analysis, _OPTIONS)
-
-
-def claim_results(results: Sequence[str | None], force: bool, keep: Sequence[Any] = ()) -> None:
-    """Claim each result's path. Even ``--force`` does not let one take a path in ``keep``."""
-    from streamgaze.live.outputs.baseline_file import SUFFIX
-
-    taken = {Path(path).resolve() for path in keep if isinstance(path, str | Path)}
-    for path in results:
-        if path is not None and path != "-":
-            for written in (path, path + SUFFIX):
-                if Path(written).resolve() in taken:
-                    raise StreamgazeError(
-                        f"{written} is named twice. Give each result a file of its own."
-                    )
-            taken.add(claim(path, force=force).resolve())
-
-
-@contextlib.contextmanager
-def open_result(path: str) -> Iterator[TextIO]:
-    """``-`` is standard output. A failure before the first line leaves no empty file behind."""
-    if path == "-":
-        yield sys.stdout
-        return
-    try:
-        with open(path, "w", encoding="utf-8", newline="") as file:
-            yield file
-    except BaseException as error:
-        if Path(path).is_file() and not Path(path).stat().st_size:
-            Path(path).unlink()
-        if isinstance(error, OSError) and not error.filename:
-            error.filename = path
-        raise

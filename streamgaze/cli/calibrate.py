@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamgaze.cli.analysis import claim_results
 from streamgaze.cli.reading import layout_options
 from streamgaze.cli.running import run, wait_option
 from streamgaze.errors import StreamgazeError
-from streamgaze.paths import claim
+from streamgaze.paths import claim, claim_results
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

@@ -13,12 +13,12 @@ import click
 
 from streamgaze import threads
 from streamgaze.cli import console
-from streamgaze.cli.analysis import analysis_options, claim_results, open_result
+from streamgaze.cli.analysis import analysis_options
 from streamgaze.cli.options import with_options
 from streamgaze.cli.reading import layout_options
 from streamgaze.cli.running import duration_option, markers_option, run, wait_option
 from streamgaze.errors import StreamgazeError
-from streamgaze.paths import claim
+from streamgaze.paths import claim, claim_results, open_result
 
 if TYPE_CHECKING:
     from streamgaze.live.monitoring import Monitor
@@ -97,11 +97,9 @@ def watch(
     from streamgaze.models.engine import use_one_thread
 
     use_one_thread()
-    monitor = Monitor(sources, **settings)
+    monitor = Monitor(sources, record=record, **settings)
     with contextlib.ExitStack() as files:
         files.callback(monitor.stop)
-        if record:
-            _add_recorder(monitor, record)
         _add_sharing(monitor, **sharing)
         only_printing = not monitor.outputs and jsonl in (None, "-")
         lines = _add_lines(monitor, jsonl, files) if jsonl else None
@@ -128,13 +126,6 @@ def _check_sharing(sources: tuple[str, ...], publish: tuple[str, ...], gaze: boo
             "--publish pupil sends annotations to the tracker, which needs a pupil:// or neon:// "
             "source. For other sources use --publish lsl."
         )
-
-
-def _add_recorder(monitor: Monitor, path: str) -> None:
-    from streamgaze.live.outputs.recorder import Recorder
-
-    about = {"classes": monitor.model.recipe.classes, "participants": monitor.participants}
-    monitor.add_output(Recorder(path, monitor.settings, **about))  # type: ignore[arg-type]
 
 
 def _add_sharing(

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from streamgaze.cli.analysis import claim_results
 from streamgaze.cli.stimuli import schedule_options
 from streamgaze.cli.tables import recordings_options
+from streamgaze.paths import claim_results
 from streamgaze.text import printable
 
 

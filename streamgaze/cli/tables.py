@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamgaze.cli.analysis import claim_results, open_result
 from streamgaze.cli.labelling import labelling_options
 from streamgaze.cli.options import with_options
 from streamgaze.cli.reading import layout_options
+from streamgaze.paths import claim_results, open_result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,9 +55,9 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def write_result(table: "pd.DataFrame", out: str) -> None:
-    from streamgaze.analysis.tables import write_csv
+    from streamgaze.analysis.tables import escaped
 
     with open_result(out) as file:
-        write_csv(table, file)
+        escaped(table).to_csv(file, index=False, lineterminator="\n")
     if out != "-":
         click.echo(f"Wrote {len(table):,} rows to {out}.")

@@ -2,9 +2,11 @@
 
 from streamgaze.features.course import COURSE_FEATURES
 from streamgaze.features.events import Events, detect_events
-from streamgaze.features.explicit import FEATURES, explicit_features
+from streamgaze.features.explicit import FEATURES
 from streamgaze.features.images import ALGORITHMS, IMAGE_SIZE, expand, its_images
 from streamgaze.features.inputs import FEATURE_VERSION, Encoded, Inputs, encode, refusals
+from streamgaze.features.measuring import explicit_features
+from streamgaze.features.own import register_feature
 from streamgaze.features.registry import FAMILIES, Family, register
 from streamgaze.features.scanpath import SCANPATH_FEATURES, scanpath_features
 
@@ -27,5 +29,6 @@ __all__ = [
     "its_images",
     "refusals",
     "register",
+    "register_feature",
     "scanpath_features",
 ]

@@ -36,11 +36,6 @@ FEATURES = (
 _AT, _COUNT = slots(FEATURES), len(FEATURES)
 
 
-def explicit_features(window: Window) -> dict[str, float]:
-    """The 75 features by name, in seconds and degrees. What the window lacks counts as 0."""
-    return EXPLICIT.named(window)
-
-
 def explicit_values(window: Window) -> Floats:
     return _explicit(window.samples, window.binocular, window.blinks, float(window.rate))
 

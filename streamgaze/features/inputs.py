@@ -28,6 +28,7 @@ FROZEN = "frozen gaze position"
 NO_PUPIL = "the model needs pupil size"
 ONE_EYE = "the model needs both eyes for vergence"
 
+_LARGEST = float(np.finfo(np.float32).max)
 _COLUMNS = {name: (k, k) for k, name in enumerate(CHANNELS)}
 _COLUMNS |= {name: (k, k + 3) for k, name in enumerate(MEAN_CHANNELS)}
 
@@ -114,8 +115,16 @@ def encode(windows: Sequence[Window], inputs: Inputs, min_valid: float = 0.5) ->
                 factorise(series, plan.algorithms, factors[k])
             if plan.families:
                 values = np.concatenate([family.values(window) for family in plan.families])
+                if not (known := np.abs(values[plan.picks]) <= _LARGEST).all():
+                    reasons[-1], factors[k] = lacking(inputs.features[known.argmin()]), 0
+                    continue
                 features[k] = values[plan.picks]
     return Encoded(factors, features, reasons)
+
+
+def lacking(feature: str) -> str:
+    """The reason to abstain from a window that does not give a feature of the user's own."""
+    return f"the window gives no {feature}"
 
 
 def refusals(windows: Sequence[Window], inputs: Inputs, min_valid: float = 0.5) -> list[str | None]:

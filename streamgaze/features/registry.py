@@ -55,7 +55,10 @@ def families_of(features: Iterable[str]) -> list[Family]:
     try:
         return list(dict.fromkeys(_OWNERS[name] for name in features))
     except KeyError as error:
-        raise StreamgazeError(f"There is no feature called {error.args[0]!r}.") from None
+        raise StreamgazeError(
+            f"There is no feature called {error.args[0]!r}. If it is one of your own, register its "
+            "function first, with streamgaze.register_feature."
+        ) from None
 
 
 def slots(features: Iterable[str]) -> ModuleType:

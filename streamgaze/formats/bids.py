@@ -13,7 +13,7 @@ from streamgaze.devices.geometry import Geometry
 from streamgaze.devices.layout import SECONDS, UNITS
 from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats import rows, siblings
+from streamgaze.formats import bids_own, rows, siblings
 from streamgaze.formats.assembly import median_step, nearest
 from streamgaze.formats.rows import Plan
 from streamgaze.formats.sheet import Sheet, head
@@ -52,6 +52,9 @@ def read(path: Path, layout: Layout) -> Gaze:
         )
     if not _is_gaze(about):
         raise StreamgazeError("is not eye tracking: its sidecar names no x and y coordinates.")
+    if bids_own.KEY in about:
+        eyes = [(table, _sidecar(table)) for table in tables]
+        return bids_own.read(eyes, own.with_name(f"{_stem(own)}_events.tsv"))
     gaze, per_second = _read_eye(own, about, layout)
     wanted = {"left": "right", "right": "left"}.get(_eye(about))
     for table in tables:

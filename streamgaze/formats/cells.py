@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,7 +28,7 @@ _GROUPED = re.compile(r"[-+]?\d{1,3}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def read_csv(text: IO, **options: Any) -> "pd.DataFrame":
+def read_csv(text: IO | Path, **options: Any) -> "pd.DataFrame":
     import pandas as pd
 
     if pd.__version__.startswith("2."):  # its default parser crashes on a very long exponent

@@ -49,6 +49,8 @@ def read(path: Path, layout: Layout) -> Gaze:
         for entry in own:
             if entry.stream.is_markers and entry.stream.name != recorded.JOURNAL:
                 gaze.markers += _read_markers(file, entry, gaze.offsets)
+        if not len(gaze.offsets):  # its clock is the file's
+            gaze.offsets = np.zeros((1, 2))
         if wearer:
             _read_journal(file, own, chosen, gaze)
     if lost:

@@ -17,6 +17,7 @@ import pylsl
 
 from streamgaze.devices.cleaning import Cleaner
 from streamgaze.devices.ordering import Rows, join
+from streamgaze.errors import worded
 from streamgaze.gaze import Entry, Marker, Tracker
 from streamgaze.live.run_clock import RunClock
 from streamgaze.live.status import Status, brief
@@ -93,7 +94,7 @@ class Feed:
             self._baseline_began = self._pushed
 
     def note(self, text: str, level: int = logging.WARNING) -> None:
-        log.log(level, "%s: %s", self.participant or self.url, text)
+        log.log(level, "%s: %s", self.participant or self.url, worded(text))
         self._send("note", self.url, self.now(), text)
 
     def mark(self, marker: Marker) -> None:

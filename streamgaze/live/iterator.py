@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,8 @@ from typing import Any
 from streamgaze.live import feed
 from streamgaze.live.monitoring import Monitor
 from streamgaze.live.outputs import MAX_QUEUED, Output
-from streamgaze.models import Model, Prediction
+from streamgaze.models import Prediction
+from streamgaze.models.own import ModelLike
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class _Mailbox(Output):
 
 def monitor(
     source: str | Sequence[str],
-    model: Model | str | os.PathLike[str] = "default",
+    model: ModelLike = "default",
     *,
     duration: float | None = None,
     **options: Any,

@@ -5,13 +5,18 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
 from streamgaze.live.acquisition import Acquisition, wearers
 from streamgaze.live.outputs import OnChange, Output
-from streamgaze.models import Model, Prediction, load_model
+from streamgaze.live.outputs.recorder import Recorder
+from streamgaze.models import Prediction
+from streamgaze.models.own import ModelLike, as_model
+from streamgaze.models.recipe import lengths
+from streamgaze.paths import claim
 from streamgaze.pipeline import Change, Pipeline, Smoothing, TriggerSettings
 from streamgaze.pipeline.baseline import BaselineCollector
 from streamgaze.pipeline.baseline_source import BaselineSpec, baseline_command, is_one_persons
@@ -31,13 +36,14 @@ class Monitor(Acquisition):
         baseline: Seconds from the first sample, a recording, or a baseline saved earlier.
         participant: The wearer's name, or one for each source.
         on_change: Called with each ``Change`` of a trigger, on a thread of its own.
+        record: An XDF file to write gaze, markers and predictions to. It must not exist.
         layout, markers, wait, outputs: As for ``Acquisition``.
     """
 
     def __init__(
         self,
         sources: str | Sequence[str],
-        model: Model | str | os.PathLike[str] = "default",
+        model: ModelLike = "default",
         *,
         windows: Iterable[float] | float | None = None,
         step: float = 0.25,
@@ -51,13 +57,15 @@ class Monitor(Acquisition):
         wait: float = 10,
         outputs: Iterable[Output] = (),
         on_change: Callable[[Change], object] | None = None,
+        record: str | os.PathLike[str] | None = None,
     ) -> None:
         named = wearers(sources, participant)
         if is_one_persons(baseline) and len(named) > 1:
             raise StreamgazeError(
                 "A baseline file is one person's. With several sources, give it in seconds."
             )
-        self.model, self.step = load_model(model), step
+        windows = lengths(windows)
+        self.model, self.step = as_model(model, windows), step
         self.model_name = self.model.name
         self._model_file: dict[str, str] = {}
         if isinstance(model, str | os.PathLike) and os.path.isfile(model):
@@ -93,6 +101,11 @@ class Monitor(Acquisition):
                 self.command(url, opening.name, **opening.values)
         if on_change:
             self.add_output(OnChange(on_change))
+        if record:
+            classes, path = self.model.recipe.classes, claim(Path(record))
+            self.add_output(
+                Recorder(path, self.settings, classes=classes, participants=self.participants)
+            )
 
     def pipeline(self, source: str | None = None) -> Pipeline:
         """A source's pipeline, to look at. Change it through ``command``, which is recorded."""

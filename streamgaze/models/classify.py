@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from streamgaze.features import Encoded, encode
 from streamgaze.models.model import Model
+from streamgaze.models.own import OwnModel
 from streamgaze.windows import Window
 
 BATCH = 64
@@ -35,6 +36,10 @@ def classify(model: Model, windows: Sequence[Window], device: str = "auto") -> l
         for at in range(0, len(places), BATCH):
             batch = places[at : at + BATCH]
             own = [windows[k] for k in batch]
+            if isinstance(model, OwnModel):
+                logits, reasons = model.logits(own)
+                answers.update(zip(batch, map(Answer, reasons, logits, [[]] * len(own))))
+                continue
             encoded = encode(own, recipe.inputs, recipe.preprocessing.min_valid)
             answers.update(zip(batch, classify_encoded(model, length, encoded, device)))
     return [answers[k] for k in range(len(windows))]

@@ -1,5 +1,6 @@
 """Everything but the weights that it takes to get from samples to a label."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,8 @@ from streamgaze.windows import Preprocessing
 
 WINDOW_ARCHITECTURES = ("slim", "simplenet", "explicit")
 RECORDING_ARCHITECTURES = ("htce-max", "htce-mean", "htcse")
+OWN = "own"
+"""Stands for the architecture of a classifier that the user brings."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         known = WINDOW_ARCHITECTURES + RECORDING_ARCHITECTURES
-        if self.arch not in known:
+        if self.arch not in (*known, OWN):
             raise StreamgazeError(f"No architecture {self.arch!r}. There are: {', '.join(known)}.")
         if not self.classes or not all(isinstance(name, str) for name in self.classes):
             raise StreamgazeError(f"Classes must be names, not {self.classes!r}.")
@@ -50,3 +53,13 @@ class Recipe:
 def plain_length(seconds: float) -> float:
     """8 for 8.0, so that a length prints the same wherever it came from."""
     return int(seconds) if float(seconds).is_integer() else float(seconds)
+
+
+def lengths(windows: float | Iterable[float] | None) -> tuple[float, ...]:
+    """One window length, several or none, each once and in order."""
+    several = isinstance(windows, Iterable) and not isinstance(windows, str)
+    given: Any = () if windows is None else windows if several else [windows]
+    try:
+        return tuple(sorted({plain_length(float(length)) for length in given}))
+    except (TypeError, ValueError):
+        raise StreamgazeError(f"Window lengths are seconds, not {windows!r}.") from None

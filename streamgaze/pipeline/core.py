@@ -2,7 +2,6 @@
 
 import copy
 import math
-import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -10,8 +9,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from streamgaze.gaze import SILENCE, Entry, Floats
-from streamgaze.models import UNKNOWN, Model, Prediction
+from streamgaze.models import UNKNOWN, Prediction
 from streamgaze.models.classify import Answer
+from streamgaze.models.own import ModelLike
 from streamgaze.pipeline.baseline import Baseline
 from streamgaze.pipeline.predictor import Predictor
 from streamgaze.pipeline.smoothing import Smoothing
@@ -51,7 +51,7 @@ class Pipeline(Predictor):
 
     def __init__(
         self,
-        model: Model | str | os.PathLike[str] = "default",
+        model: ModelLike = "default",
         windows: Iterable[float] | float | None = None,
         step: float = 0.25,
         device: str = "auto",

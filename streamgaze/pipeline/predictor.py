@@ -2,18 +2,18 @@
 
 import logging
 import math
-import os
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamgaze.errors import StreamgazeError
+from streamgaze.errors import StreamgazeError, worded
 from streamgaze.gaze import Tracker
-from streamgaze.models import Model, Prediction, load_model
+from streamgaze.models import Prediction
 from streamgaze.models.classify import BATCH, Answer, classify
-from streamgaze.models.recipe import plain_length
+from streamgaze.models.own import ModelLike, OwnModel, as_model
+from streamgaze.models.recipe import lengths
 from streamgaze.pipeline.baseline import Baseline, BaselineCollector
 from streamgaze.pipeline.familiarity import Familiarity
 from streamgaze.pipeline.smoothing import Smoothing, StateFilter
@@ -33,7 +33,7 @@ class Predictor:
 
     def __init__(
         self,
-        model: Model | str | os.PathLike[str] = "default",
+        model: ModelLike = "default",
         windows: Iterable[float] | float | None = None,
         step: float = 0.25,
         device: str = "auto",
@@ -43,21 +43,19 @@ class Predictor:
         baseline: Baseline | float | None = None,
         participant: str | None = None,
     ) -> None:
-        self.model = model = load_model(model)
+        self.model = model = as_model(model, windows := lengths(windows))
         if model.recipe.whole_recording:
             raise StreamgazeError(
                 f"{model.name} is an {model.recipe.arch.upper()} model, which labels a whole "
                 "recording and not windows as they come. Record, then use `streamgaze predict`."
             )
-        if isinstance(windows, int | float):
-            windows = [windows]
-        self.windows = tuple(sorted(set(map(plain_length, windows or model.recipe.windows))))
+        self.windows = windows or lengths(model.recipe.windows)
         for length in self.windows:
             model.require(length)
         self.step, self.device, self.source, self.participant = step, device, source, participant
         self.smoothing = smoothing or Smoothing()
         if warning := self._wrong_wearer():
-            log.warning("%s", warning)
+            log.warning("%s", worded(warning))
         self.last_windows: dict[float, Window] = {}
         self.baseline: Baseline | None = None
         self._buffers = [WindowBuffer(n, step, model.recipe.preprocessing) for n in self.windows]
@@ -72,10 +70,11 @@ class Predictor:
         elif baseline is not None:
             self.start_baseline(baseline)
 
-        from streamgaze.models.engine import engine_for
+        if not isinstance(model, OwnModel):
+            from streamgaze.models.engine import engine_for
 
-        for length in self.windows:  # so that a wrong device or damaged weights show now
-            engine_for(model, length, device)
+            for length in self.windows:  # so that a wrong device or damaged weights show now
+                engine_for(model, length, device)
 
     def push(self, time: ArrayLike, samples: ArrayLike) -> list[Prediction]:
         """Add ``time`` (n,) and ``samples`` (n, 6), and classify the windows they complete."""

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
 from streamgaze.labels import Labelling
+from streamgaze.recordings import Data
 from streamgaze.text import printable
 from streamgaze.training.dataset import Cut, Dataset, make_dataset
 from streamgaze.training.folds import PROTOCOLS, Protocol
@@ -117,10 +117,10 @@ class StudyReport:
 
 
 def check_study(
-    path: str | Path, layout: Layout | None = None, labelling: Labelling | None = None
+    data: Data, layout: Layout | None = None, labelling: Labelling | None = None
 ) -> StudyReport:
     """Cut a study as `evaluate` would by default, and try each protocol on it."""
-    study = read_study(path, layout, labelling)
+    study = read_study(data, layout, labelling)
     recipe = recipe_for(study, Settings("htce-max" if study.multilabel else "explicit"))
     datasets = [make_dataset(study, Cut(single)) for single in single_lengths(recipe)]
     protocols: dict[str, str | None] = dict.fromkeys(PROTOCOLS)

@@ -112,9 +112,11 @@ def read_study(
     study, labelling = Study([], files=recordings.files), recordings.labelling
     study.recordings = recordings
     markers: Counter[str] = Counter()
+    unnamed = 0
     for listed in recordings.listed:
         recording = _read(recordings, listed)
         gaze, name = recording.gaze, recording.rows[0].path
+        unnamed += not recording.named
         markers.update(marker.label for marker in experiment_markers(gaze))
         trials = list(_trials(recording, recordings.spelling))
         study.conflict = study.conflict or _conflict(trials)
@@ -128,11 +130,16 @@ def read_study(
         for rule in labelling.rules
         if not any(Labelling((rule,)).meaning(name) for name in markers)
     ]
-    if sum(not listed.named for listed in recordings.listed) > 1:
+    if unnamed > 1:
         study.warnings.append("each recording is taken as another participant, as none is named")
     study.warnings += filter(None, [study.conflict])
-    _check_labels(study, str(data) if isinstance(data, str | Path) else "this study")
+    _check_labels(study, _name(recordings))
     return study
+
+
+def _name(recordings: Recordings) -> str:
+    names = list(map(str, recordings.tables)) or [listed.name for listed in recordings.listed]
+    return names[0] if len(names) == 1 else "this study"
 
 
 def _read(recordings: Recordings, listed: Listed) -> Recording:

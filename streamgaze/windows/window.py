@@ -1,5 +1,6 @@
 """A window of gaze, and the settings that it is prepared with."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,3 +63,22 @@ class Window:
     """Counts clock jumps, long gaps and resets. No window crosses one."""
     silent_for: float = 0.0
     """Seconds from the last sample to the window's end."""
+
+    @property
+    def x(self) -> Floats:
+        """(length * rate,) degrees to the right, as the mean of the eyes."""
+        return self.samples[:, 0::3].mean(axis=1)
+
+    @property
+    def y(self) -> Floats:
+        """(length * rate,) degrees up, as the mean of the eyes."""
+        return self.samples[:, 1::3].mean(axis=1)
+
+    @property
+    def pupil(self) -> Floats:
+        """(length * rate,) pupil size in the tracker's unit, as the mean of the eyes."""
+        return self.samples[:, 2::3].mean(axis=1)
+
+    def copy(self) -> "Window":
+        """One that may be written to without changing this one."""
+        return copy.deepcopy(self)

@@ -10,6 +10,7 @@ from support.steady import during, first_window, steady
 
 from streamgaze import explicit_features, simulate
 from streamgaze.features import detect_events, scanpath_features
+from streamgaze.features.explicit import EXPLICIT
 from streamgaze.features.summaries import summarise
 from streamgaze.features.vergence import enclosing_circle
 
@@ -101,7 +102,7 @@ def test_features_are_finite_for_every_input(runs, source, rate):
     time, samples = steady(4, source)
     samples = np.resize(np.concatenate([np.tile(row, (n, 1)) for n, row in runs]), samples.shape)
     window = first_window(time, samples, 3, rate)
-    values = explicit_features(window) | scanpath_features(window)
+    values = EXPLICIT.named(window) | scanpath_features(window)
     assert np.isfinite(np.float32(list(values.values()))).all()
 
 

@@ -8,6 +8,7 @@ from matplotlib.image import imread
 
 import streamgaze
 from streamgaze.cli import cli
+from streamgaze.features import FEATURES
 from streamgaze.formats import write_table
 
 
@@ -30,10 +31,12 @@ def test_table_array_and_picture_agree_with_python(recording, tmp_path):
     gaze = streamgaze.read(recording)
     window = streamgaze.WindowBuffer(8, 8).push(gaze.time, gaze.samples)[2]
     rows, images = pd.read_csv(table), np.load(array)
-    assert rows.iloc[2, 4:].to_dict() == pytest.approx(streamgaze.explicit_features(window))
+    assert rows.loc[2, list(FEATURES)].to_dict() == pytest.approx(
+        streamgaze.explicit_features(window)
+    )
     np.testing.assert_allclose(images[2], streamgaze.its_images(window), atol=1e-6)
     assert rows.reason[1] == "too little valid gaze"
-    assert rows.iloc[1, 4:].isna().all() and np.isnan(images[1]).all()
+    assert rows.loc[1, list(FEATURES)].isna().all() and np.isnan(images[1]).all()
     assert imread(picture).std() > 0.1
 
 
@@ -48,6 +51,16 @@ def test_what_the_tracker_lacks_is_empty_and_not_zero(tmp_path):
 
 def test_refusals_lose_nothing(recording):
     before = recording.read_bytes()
-    assert "recording itself" in features(recording, "--out", recording, "--force").stderr
+    assert "named twice" in features(recording, "--out", recording, "--force").stderr
     assert "shorter --window" in features(recording, "--window", 30).stderr
     assert recording.read_bytes() == before
+
+
+def test_python_gives_nan_where_the_command_leaves_a_cell_empty():
+    gaze = streamgaze.simulate(9)
+    gaze.samples[:, 2:] = np.nan
+    (window, *_) = streamgaze.WindowBuffer(8, 8).push(gaze.time, gaze.samples)
+    missing = {
+        name for name, value in streamgaze.explicit_features(window).items() if value != value
+    }
+    assert missing == {name for name in FEATURES if name.startswith(("verg_", "pupil_"))}

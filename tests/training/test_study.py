@@ -4,7 +4,7 @@ from support.studies import invoke, write_study
 
 from streamgaze import Gaze, Marker, StreamgazeError, simulate
 from streamgaze.formats import write_table
-from streamgaze.labels import Labelling, Rule, labelled_spans, stretches
+from streamgaze.labels import Labelling, Rule, stretches
 from streamgaze.training.inspection import check_study
 from streamgaze.training.study import read_study
 
@@ -15,8 +15,9 @@ def marked(*markers):
 
 
 def spans(gaze, *rules, **ending):
-    found = labelled_spans(gaze, Labelling(tuple(map(Rule.parse, rules)), **ending))
-    return [(round(start - 100), round(end - 100), label) for start, end, label in found]
+    found = stretches(gaze, Labelling(tuple(map(Rule.parse, rules)), **ending))
+    edges = [(gaze.time[rows][[0, -1]] - 100, label) for rows, label, _ in found]
+    return [(round(start), round(end), label) for (start, end), label in edges]
 
 
 def test_patterns_give_classes_and_tasks_and_the_rest_is_unlabelled():

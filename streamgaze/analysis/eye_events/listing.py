@@ -47,13 +47,13 @@ def events(
 
     Returns:
         A row for each event, in order of time within each ``source``. ``kind`` is fixation,
-        saccade or blink. ``start`` and ``end`` are seconds on the gaze's clock, and ``elapsed`` is
-        the start from the first sample. ``x`` and ``y`` are a fixation's mean position or where a
-        saccade lands, in degrees right and up, as are ``start_x`` to ``end_y``. Saccades have an
-        ``amplitude`` in degrees and a ``peak_velocity`` in degrees a second. Fixations have a
-        ``drift`` in degrees a second, and are ``moving`` if they pursue a target or make up for a
-        turn of the head. The participant, condition, label, task and the study's own columns
-        are those at the middle of the event.
+        saccade or blink. ``start`` and ``end`` are seconds on the gaze's clock; the start is also
+        given as ``elapsed`` from the first sample, and as ``xdf_start`` on pyxdf's clock. ``x``
+        and ``y`` are a fixation's mean position or where a saccade lands, in degrees right and up,
+        as are ``start_x`` to ``end_y``. Saccades have an ``amplitude`` in degrees and a
+        ``peak_velocity`` in degrees a second. Fixations have a ``drift`` in degrees a second, and
+        are ``moving`` if they pursue a target or make up for a turn of the head. The participant,
+        condition, label, task and the study's own columns are those at the middle of the event.
     """
     if not 0 <= min_fixation < np.inf:
         raise StreamgazeError(f"--min-fixation must be 0 s or more, not {min_fixation}.")
@@ -63,8 +63,9 @@ def events(
             found = find_events(recording.gaze, min_fixation)
         except StreamgazeError as error:
             raise StreamgazeError(f"{recording.name}: {error}") from None
-        middle = found["elapsed"] + found["duration"] / 2
-        tables.append(Context(recording, recordings).attach(found, middle, middle))
+        context, middle = Context(recording, recordings), found["elapsed"] + found["duration"] / 2
+        found["xdf_start"] = context.xdf_time(found["start"], middle)
+        tables.append(context.attach(found, middle, middle))
     return as_frame(tables)
 
 

@@ -6,15 +6,14 @@ from typing import Any
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.live.outputs import Output, Worker
-
-SUFFIX = ".baseline.json"
+from streamgaze.paths import BASELINE_SUFFIX
 
 
 class BaselineFile(Output):
     """``run.jsonl.baseline.json`` beside ``run.jsonl``, written once there is a baseline."""
 
     def __init__(self, predictions: str) -> None:
-        self.path = Path(predictions + SUFFIX)
+        self.path = Path(predictions + BASELINE_SUFFIX)
         self.path.unlink(missing_ok=True)  # it belonged to the predictions that are replaced
         self._entries: list[dict[str, Any]] = []
         self._unsaved: OSError | None = None
