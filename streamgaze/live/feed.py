@@ -13,8 +13,7 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-import pylsl
-
+from streamgaze import liblsl
 from streamgaze.devices.cleaning import Cleaner
 from streamgaze.devices.ordering import Rows, join
 from streamgaze.errors import worded
@@ -81,7 +80,7 @@ class Feed:
     def now(self) -> float:
         """The run's clock, run on from the last sample."""
         if self._last is None:
-            return pylsl.local_clock() - (self._clock.offset or 0.0)
+            return liblsl.local_clock() - (self._clock.offset or 0.0)
         return self._last + perf_counter() - self._arrived
 
     def command(self, name: str, **values: Any) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from importlib import import_module
 
+from streamgaze import liblsl
 from streamgaze.devices import Layout
 from streamgaze.sources.address import NOTHING_FOUND, parse
 from streamgaze.sources.base import Source
@@ -34,8 +35,9 @@ def is_source(text: str) -> bool:
 
 
 def check_url(url: str) -> None:
-    """Raise if ``url`` is not a source address, without connecting to it."""
-    parse(url)
+    """Raise if ``url`` is no source address that works here, without connecting to it."""
+    if parse(url)[0] == "lsl":
+        liblsl.require()
 
 
 def open_source(
@@ -53,6 +55,7 @@ def open_source(
     appear. A stream that cannot be turned into degrees is refused, unless ``keep_unread`` asks
     for its rows as they are.
     """
+    check_url(url)
     scheme, address = parse(url)
     module, name = _PROTOCOLS[scheme]
     protocol = getattr(import_module(f"{__name__}.{module}"), name)

@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from pylsl import local_clock
 
 from streamgaze import threads
 from streamgaze.devices import streams
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import MAX_GAP, MAX_STEP_BACK, SILENCE, Floats, Marker, Tracker
+from streamgaze.liblsl import local_clock
 from streamgaze.sources import markers as marker_streams
 from streamgaze.sources.chunk import NO_SAMPLES, NO_TIME, Chunk, Unread
 from streamgaze.sources.clock import Clock, Lag

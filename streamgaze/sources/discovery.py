@@ -5,6 +5,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from streamgaze import liblsl
 from streamgaze.sources import inlets
 from streamgaze.sources.address import Endpoint
 
@@ -22,13 +23,15 @@ def reachable(wait: float = 1.0, pupil: str = "127.0.0.1:50020") -> list[Found]:
     """Pupil Capture at ``pupil``, and the Companion phones and LSL streams on the network.
 
     The environment variable ``STREAMGAZE_NO_MDNS`` leaves out the search for phones.
+    Without liblsl there are no LSL streams.
     """
     host, _, port = pupil.rpartition(":")
     with ThreadPoolExecutor() as pool:
         searches = [pool.submit(_capture, Endpoint(host, int(port)))]
         if not os.environ.get("STREAMGAZE_NO_MDNS"):
             searches.append(pool.submit(asyncio.run, _phones(wait)))
-        searches.append(pool.submit(_streams, wait))
+        if liblsl.is_available():
+            searches.append(pool.submit(_streams, wait))
     return [found for search in searches for found in search.result()]
 
 

@@ -1,5 +1,7 @@
 """Finding LSL streams, and reading one without losing its last samples."""
 
+from __future__ import annotations
+
 import contextlib
 import ctypes
 import functools
@@ -11,16 +13,12 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
-import pylsl
-from pylsl.util import LostError, handle_error
-from pylsl.util import TimeoutError as LslTimeout
 
+from streamgaze import liblsl
 from streamgaze.devices.ordering import Rows
 from streamgaze.devices.streams import Stream
 from streamgaze.sources.address import Selector
 
-GONE = (LostError, LslTimeout)
-"""What an inlet raises when its outlet has closed or does not answer."""
 ROUND = 0.6
 """Seconds for one search. liblsl asks its known peers half a second after the rest."""
 PATIENCE = 2.0
@@ -32,14 +30,14 @@ _JOINABLE = 0.45
 """Seconds into a search until which it has yet to ask again, and so finds what opened since."""
 
 _lock = threading.Lock()
-_searches: dict[tuple[float, str], tuple[float, "Future[list[Offer]]"]] = {}
+_searches: dict[tuple[float, str], tuple[float, Future[list[Offer]]]] = {}
 _header = functools.lru_cache(1024)(Stream.from_xml)
 
 
 class Offer(NamedTuple):
     """A stream that answered a search. Until it is ``described``, its channels have no labels."""
 
-    info: pylsl.StreamInfo
+    info: liblsl.StreamInfo
     stream: Stream
     uid: str
     header: str = ""
@@ -58,18 +56,23 @@ class Offer(NamedTuple):
             and selector.uid in ("", self.uid)
         )
 
-    def described(self) -> "Offer":
+    def described(self) -> Offer:
         """With the full description, which only the outlet itself gives."""
-        info = pylsl.StreamInlet(self.info, max_buflen=1, recover=False).info(PATIENCE)
+        info = liblsl.StreamInlet(self.info, max_buflen=1, recover=False).info(PATIENCE)
         return self._replace(stream=Stream.from_xml(info.as_xml()), header=info.as_xml())
 
-    def selector(self, among: "list[Offer]") -> Selector:
+    def selector(self, among: list[Offer]) -> Selector:
         """The shortest address that tells this stream from the others."""
         name, host, source_id = self.stream.name, self.stream.host, self.stream.source_id
         for selector in (Selector(name), Selector(name, host), Selector(name, host, source_id)):
             if sum(other.matches(selector) for other in among) == 1:
                 return selector
         return Selector(name, uid=self.uid)
+
+
+def gone() -> tuple[type[Exception], type[Exception]]:
+    """What an inlet raises when its outlet has closed or does not answer."""
+    return liblsl.util.LostError, liblsl.util.TimeoutError
 
 
 def search(seconds: float = ROUND, predicate: str = "true()") -> list[Offer]:
@@ -87,7 +90,7 @@ def search(seconds: float = ROUND, predicate: str = "true()") -> list[Offer]:
         return result.result()
     offers: list[Offer] = []
     try:
-        for info in pylsl.resolve_bypred(f"({predicate})", 0, seconds):
+        for info in liblsl.resolve_bypred(f"({predicate})", 0, seconds):
             with contextlib.suppress(ValueError):  # one garbled header must not hide the others
                 offers.append(Offer(info, _header(info.as_xml()), info.uid()))
         offers.sort(key=lambda offer: (offer.stream.name, offer.stream.host, offer.uid))
@@ -96,11 +99,11 @@ def search(seconds: float = ROUND, predicate: str = "true()") -> list[Offer]:
     return offers
 
 
-def correction(inlet: pylsl.StreamInlet, timeout: float, otherwise: float) -> float:
+def correction(inlet: liblsl.StreamInlet, timeout: float, otherwise: float) -> float:
     """LSL's latest offset to the outlet's machine, which it measures every two seconds."""
     try:
         return inlet.time_correction(timeout)
-    except GONE:
+    except gone():
         return otherwise
 
 
@@ -110,7 +113,7 @@ class Numbers:
     def __init__(self, offer: Offer) -> None:
         # The buffer's length is in seconds or, with no nominal rate, in hundreds of samples.
         length = int(min(max(_BUFFERED / (offer.stream.rate or 100), 10), 1e5))
-        self.inlet = pylsl.StreamInlet(offer.info, max_buflen=length, recover=False)
+        self.inlet = liblsl.StreamInlet(offer.info, max_buflen=length, recover=False)
         self._stamps = np.zeros(_BLOCK)
         self._values = np.zeros((_BLOCK, offer.stream.count), self.inlet.np_dtype)
         self._pointers = [ctypes.c_void_p(a.ctypes.data) for a in (self._values, self._stamps)]
@@ -118,7 +121,7 @@ class Numbers:
 
     def pull(self, timeout: float, *, gather: bool) -> Rows:
         """Wait for a sample or, to ``gather``, for the whole timeout, and return all there is."""
-        handle_error(self._error)
+        liblsl.util.handle_error(self._error)
         count = self._pull(_BLOCK if gather else 1, timeout)
         rows = self._take(count)
         if gather or not count or self._error.value or not self.inlet.samples_available():

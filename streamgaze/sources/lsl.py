@@ -6,12 +6,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pylsl import local_clock
-
 from streamgaze.devices import Layout, streams
 from streamgaze.devices.ordering import Ordering, Rows
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import SILENCE, Floats
+from streamgaze.liblsl import local_clock
 from streamgaze.sources import inlets
 from streamgaze.sources.address import NOTHING_FOUND, Selector
 from streamgaze.sources.base import RETRY, TICK, Source, Unavailable
@@ -54,7 +53,7 @@ class LslSource(Source):
             reader = inlets.Numbers(offer)
             self._correct(reader, inlets.PATIENCE if first and not offer.is_local else 0.0)
             reader.inlet.open_stream(inlets.PATIENCE)
-        except inlets.GONE:
+        except inlets.gone():
             raise _unreachable(offer) from None
         self._offer, self._markers.gaze = offer, offer.stream
         self._connect(f"LSL stream {offer.stream}", "Check the tracker and its LSL app.")
@@ -64,7 +63,7 @@ class LslSource(Source):
             self._stale.clear()
             self._reading = True
             self._read(reader)
-        except inlets.GONE:
+        except inlets.gone():
             raise self._gone() from None
         finally:
             self._reading = False
@@ -234,7 +233,7 @@ def _describe(offers: list[Offer], named: bool) -> list[Offer]:
     for offer in offers:
         try:
             described.append(offer if offer.stream.is_markers else offer.described())
-        except (*inlets.GONE, ValueError):
+        except (*inlets.gone(), ValueError):
             if named or offer.stream.suggests_gaze:  # it may be the one that was meant
                 raise _unreachable(offer) from None
     return described

@@ -1,13 +1,14 @@
 """LSL marker streams, followed for every source in the process by one search and one inlet each."""
 
+from __future__ import annotations
+
 import atexit
 import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
 
-import pylsl
-
+from streamgaze import liblsl
 from streamgaze.devices.streams import MarkerLabels, Stream
 from streamgaze.gaze import Marker
 from streamgaze.sources import inlets
@@ -45,11 +46,17 @@ class Listener:
         self._said: set[str] = set()
 
     def start(self) -> None:
-        _hub.add(self)
+        if self._named:
+            liblsl.require()
+        if liblsl.is_available():
+            _hub.add(self)
+        else:
+            self._say(f"no LSL markers are followed. {liblsl.MISSING}")
 
     def search(self) -> None:
         """Return when the streams that are open now are being read."""
-        self.follow(inlets.search(predicate=_LIKE_MARKERS))
+        if liblsl.is_available():
+            self.follow(inlets.search(predicate=_LIKE_MARKERS))
 
     def stop(self) -> None:
         _hub.listeners.discard(self)
@@ -165,13 +172,13 @@ class _Hub:
 
     def _read(self, offer: Offer, opened: threading.Event) -> None:
         try:
-            inlet = pylsl.StreamInlet(offer.info, recover=False, as_numpy=True)
+            inlet = liblsl.StreamInlet(offer.info, recover=False, as_numpy=True)
             inlet.open_stream(inlets.PATIENCE)
             opened.set()
             if not offer.stream.source_id.endswith(COMPANION):
                 inlets.correction(inlet, 0.0, 0.0)  # starts measuring, ahead of the first marker
             self._relay(offer, inlet)
-        except inlets.GONE:
+        except inlets.gone():
             pass  # the search finds it again when it returns
         finally:
             opened.set()
@@ -180,7 +187,7 @@ class _Hub:
                 for listener in list(self.listeners):
                     listener.streams.pop(offer.uid, None)
 
-    def _relay(self, offer: Offer, inlet: pylsl.StreamInlet) -> None:
+    def _relay(self, offer: Offer, inlet: liblsl.StreamInlet) -> None:
         stream = offer.stream
         labels, offset = MarkerLabels(stream), 0.0
         while any(offer.uid in listener.streams for listener in list(self.listeners)):

@@ -20,11 +20,11 @@ from pupil_labs.realtime_api import (
 )
 from pupil_labs.realtime_api.models import APIPath, Event, Sensor, Status
 from pupil_labs.realtime_api.time_echo import TimeOffsetEstimator
-from pylsl import local_clock
 
 from streamgaze.devices import Layout, neon
 from streamgaze.devices.geometry import Camera
 from streamgaze.gaze import Marker
+from streamgaze.liblsl import local_clock
 from streamgaze.sources.address import Endpoint
 from streamgaze.sources.base import TICK, Source, Unavailable
 from streamgaze.sources.clock import Lag

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import zmq
-from pylsl import local_clock
 
 from streamgaze.devices import Layout, pupil_core
 from streamgaze.devices.channels import listing
 from streamgaze.devices.pupil_surface import SurfaceDecoder
 from streamgaze.gaze import SILENCE
+from streamgaze.liblsl import local_clock
 from streamgaze.sources.address import Endpoint, surface_in
 from streamgaze.sources.base import TICK, Source, Unavailable
 from streamgaze.sources.pupil_remote import AnnotationSender, Remote, connect

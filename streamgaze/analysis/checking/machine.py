@@ -7,7 +7,7 @@ import subprocess
 from importlib import metadata
 from pathlib import Path
 
-from streamgaze import __version__
+from streamgaze import __version__, liblsl
 
 _PACKAGES = ("torch", "numpy", "numba", "pylsl", "pyzmq", "pupil-labs-realtime-api")
 
@@ -23,6 +23,8 @@ def versions() -> dict[str, str]:
             found[name] = metadata.version(name)
         except metadata.PackageNotFoundError:
             found[name] = "not installed"
+    if not liblsl.is_available():
+        found["liblsl"] = "missing (so LSL cannot be used)"
     return found
 
 

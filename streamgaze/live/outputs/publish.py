@@ -7,8 +7,7 @@ import socket
 import time
 from typing import TYPE_CHECKING
 
-import pylsl
-
+from streamgaze import liblsl
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import OUR_LABELS
 from streamgaze.live.outputs import Output
@@ -33,10 +32,10 @@ class _Outlets:
         self.id = f"{OUR_LABELS}{socket.gethostname()}:{name}:"
         self.offset = 0.0
         self.predictions = open_outlet(
-            attention.prediction_info(f"{name}_attention", f"{self.id}p")
+            attention.prediction_header(f"{name}_attention", f"{self.id}p").info()
         )
-        self.changes = open_outlet(attention.change_info(f"{name}_markers", f"{self.id}m"))
-        self.gaze: pylsl.StreamOutlet | None = None
+        self.changes = open_outlet(attention.change_header(f"{name}_markers", f"{self.id}m").info())
+        self.gaze: liblsl.StreamOutlet | None = None
 
 
 class LslPublisher(Output):

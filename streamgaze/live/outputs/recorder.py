@@ -15,9 +15,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-import pylsl
-
-from streamgaze import __version__, threads
+from streamgaze import __version__, liblsl, threads
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import xdf_writer as xdf
 from streamgaze.gaze import Entry, Marker
@@ -115,7 +113,7 @@ class Recorder(Output):
             with contextlib.suppress(ValueError):  # on another drive
                 relative = Path(os.path.relpath(file, folder)).as_posix()
             entry = entry._replace(values={**entry.values, "model_file": relative})
-        self._jobs.append((self._wearer(source).add_entry, (pylsl.local_clock(), entry)))
+        self._jobs.append((self._wearer(source).add_entry, (liblsl.local_clock(), entry)))
 
     def note(self, source: str, time: float, text: str) -> None:
         self._jobs.append((self._wearer(source).add_note, (time, text)))

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+from xml.etree import ElementTree
 
-import pylsl
-
-from streamgaze import __version__
+from streamgaze import __version__, liblsl
 from streamgaze.devices.streams import describe_gaze
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import CHANNELS, Tracker
@@ -20,35 +19,72 @@ if TYPE_CHECKING:
 _FLAG = {"type": "Flag", "unit": "code"}
 
 
-def stream_info(
-    name: str, kind: str, channels: int, form: str, source_id: str, desc: Mapping[str, Any]
-) -> pylsl.StreamInfo:
-    """Its rate is irregular, so that no reader smooths the gaps out of its timestamps.
+class Header(NamedTuple):
+    """A stream's description. Its rate is irregular, so that no reader smooths out its gaps."""
 
-    A value of ``desc`` is text, a dict of children, or a list for an element that repeats.
-    """
-    info = pylsl.StreamInfo(printable(name), kind, channels, 0.0, form, printable(source_id))
-    _append(info.desc(), desc)
-    return info
+    name: str
+    kind: str
+    channels: int
+    form: str
+    source_id: str
+    desc: Mapping[str, Any]
+    """Each value is text, a dict of children, or a list for an element that repeats."""
+
+    def as_xml(self) -> str:
+        """As liblsl writes it, for a recording, which needs no liblsl."""
+        info = ElementTree.Element("info")
+        facts = {
+            "name": self.name,
+            "type": self.kind,
+            "channel_count": self.channels,
+            "channel_format": self.form,
+            "source_id": self.source_id,
+            "nominal_srate": 0.0,
+            "version": 1.1,
+            "created_at": 0.0,
+            **dict.fromkeys(("uid", "session_id", "hostname"), ""),
+        }
+        _append(info, {**facts, "desc": self.desc})
+        return '<?xml version="1.0"?>\n' + ElementTree.tostring(info, "unicode")
+
+    def info(self) -> liblsl.StreamInfo:
+        """For an outlet."""
+        name, source_id = printable(self.name), printable(self.source_id)
+        info = liblsl.StreamInfo(name, self.kind, self.channels, 0.0, self.form, source_id)
+        _copy(_append(ElementTree.Element("desc"), self.desc), info.desc())
+        return info
 
 
-def _append(element: pylsl.XMLElement, desc: Mapping[str, Any]) -> None:
+def _append(element: ElementTree.Element, desc: Mapping[str, Any]) -> ElementTree.Element:
     for name, values in desc.items():
         for value in values if isinstance(values, list) else [values]:
             if isinstance(value, Mapping):
-                _append(element.append_child(name), value)
+                _append(ElementTree.SubElement(element, name), value)
             elif value is not None:
-                element.append_child_value(name, printable(str(value)))
+                ElementTree.SubElement(element, name).text = printable(str(value))
+    return element
 
 
-def gaze_info(name: str, source_id: str, tracker: Tracker, **more: Any) -> pylsl.StreamInfo:
+def _copy(element: ElementTree.Element, into: liblsl.XMLElement) -> None:
+    for child in element:
+        if child.text is None:
+            _copy(child, into.append_child(child.tag))
+        else:
+            into.append_child_value(child.tag, child.text)
+
+
+def gaze_header(name: str, source_id: str, tracker: Tracker, **more: Any) -> Header:
     desc = {**describe_gaze(tracker), **more}
-    return stream_info(name, "Gaze", len(CHANNELS), "double64", source_id, desc)
+    return Header(name, "Gaze", len(CHANNELS), "double64", source_id, desc)
 
 
-def open_outlet(info: pylsl.StreamInfo, **options: int) -> pylsl.StreamOutlet:
+def gaze_info(name: str, source_id: str, tracker: Tracker) -> liblsl.StreamInfo:
+    return gaze_header(name, source_id, tracker).info()
+
+
+def open_outlet(info: liblsl.StreamInfo, **options: int) -> liblsl.StreamOutlet:
     try:
-        return pylsl.StreamOutlet(info, **options)
+        return liblsl.StreamOutlet(info, **options)
     except RuntimeError:
         raise StreamgazeError(
             f"Cannot open the LSL outlet {info.name()}. Close other LSL programs, or raise "
@@ -63,7 +99,7 @@ class Attention:
         self._classes = tuple(classes)
         self._about = {"streamgaze": {"version": __version__, **settings}}
 
-    def prediction_info(self, name: str, source_id: str) -> pylsl.StreamInfo:
+    def prediction_header(self, name: str, source_id: str) -> Header:
         codes = ", ".join(f"{code} {state}" for code, state in enumerate(self._classes))
         state = {"type": "State", "unit": "code", "meaning": f"{codes}, NaN unknown"}
         channels = [
@@ -78,7 +114,7 @@ class Attention:
             {"label": "baseline", **_FLAG},
         ]
         desc = {"channels": {"channel": channels}, **self._about}
-        return stream_info(name, "Attention", len(channels), "double64", source_id, desc)
+        return Header(name, "Attention", len(channels), "double64", source_id, desc)
 
     def prediction(self, prediction: Prediction) -> list[float]:
         known = prediction.probabilities or {}
@@ -88,16 +124,16 @@ class Attention:
             prediction.quality,
             self._code(prediction.state),
             self._code(prediction.trigger),
-            pylsl.local_clock(),
+            liblsl.local_clock(),
             math.nan if prediction.smoothed is None else prediction.smoothed,
             float(prediction.unfamiliar),
             float(prediction.baseline is not None),
         ]
 
-    def change_info(self, name: str, source_id: str) -> pylsl.StreamInfo:
+    def change_header(self, name: str, source_id: str) -> Header:
         """One channel: EEGLAB and FieldTrip take every value of a marker stream for an event."""
         desc = {"channels": {"channel": {"label": "state", "type": "Marker"}}}
-        return stream_info(name, "Markers", 1, "string", source_id, {**desc, **self._about})
+        return Header(name, "Markers", 1, "string", source_id, {**desc, **self._about})
 
     def _code(self, state: str) -> float:
         return self._classes.index(state) if state in self._classes else math.nan

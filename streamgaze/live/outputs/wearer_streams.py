@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 import numpy as np
-import pylsl
 
 from streamgaze.formats import recorded
 from streamgaze.formats import xdf_writer as xdf
 from streamgaze.gaze import CHANNELS, Entry, Floats, Marker, Tracker
-from streamgaze.live.outputs.streams import Attention, gaze_info, stream_info
+from streamgaze.live.outputs.streams import Attention, Header, gaze_header
 from streamgaze.text import printable
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ class WearerStreams:
     def add_marker(self, marker: Marker) -> None:
         self.has_data = True
         name = str(marker.stream or "markers")
-        stream = self._stream(f"markers:{name}", lambda key: _text_info(name, "Markers", key))
+        stream = self._stream(f"markers:{name}", lambda key: _text_header(name, "Markers", key))
         self._bytes.append(stream.strings(marker.time, [str(marker.label)]))
 
     def add_note(self, time: float, text: str) -> None:
@@ -73,19 +72,19 @@ class WearerStreams:
     def add_entry(self, now: float, entry: Entry) -> None:
         if self._journal is None:
             self._journal = xdf.StreamWriter(next(self._ids))
-            info = _text_info(recorded.JOURNAL, "Journal", self._id + recorded.JOURNAL)
+            info = _text_header(recorded.JOURNAL, "Journal", self._id + recorded.JOURNAL)
             self._bytes += [self._journal.header(info.as_xml()), self._journal.clock_offset(now, 0)]
         self._bytes.append(self._journal.strings(now, [json.dumps(recorded.as_line(entry))]))
 
     def add_prediction(self, time: float, row: list[float]) -> None:
         if self.has_data:
             name = recorded.ATTENTION
-            stream = self._stream(name, lambda key: self.attention.prediction_info(name, key))
+            stream = self._stream(name, lambda key: self.attention.prediction_header(name, key))
             self._bytes.append(stream.numbers(np.array([time]), np.array([row])))
 
     def add_change(self, time: float, state: str) -> None:
         name = "streamgaze_markers"
-        stream = self._stream(name, lambda key: self.attention.change_info(name, key))
+        stream = self._stream(name, lambda key: self.attention.change_header(name, key))
         self._bytes.append(stream.strings(time, [state]))
 
     def take(self, last: bool) -> bytes:
@@ -94,7 +93,7 @@ class WearerStreams:
             chunks, self._gaze = self._gaze, []
             time = np.concatenate([chunk.time for chunk in chunks])
             samples = np.concatenate([chunk.samples for chunk in chunks])
-            self._bytes.append(self._stream("", self._gaze_info).numbers(time, samples))
+            self._bytes.append(self._stream("", self._gaze_header).numbers(time, samples))
         since = self._latest[0] - self._written[0] if self._latest and self._written else math.inf
         if self._latest and since >= (1.0 if last else _OFFSET_EVERY):
             self._written = pair = self._latest
@@ -117,22 +116,20 @@ class WearerStreams:
         labels = CHANNELS if width == len(CHANNELS) else [f"value_{k}" for k in range(width)]
         desc = {"channels": {"channel": [{"label": label} for label in (*labels, "stamp")]}}
 
-        def describe(key: str) -> pylsl.StreamInfo:
-            return stream_info("streamgaze_rejected", "Rejected", width + 1, "double64", key, desc)
+        def describe(key: str) -> Header:
+            return Header("streamgaze_rejected", "Rejected", width + 1, "double64", key, desc)
 
         time = np.where(np.isfinite(stamps), stamps + shift, (self._latest or (0.0,))[0])
         stream = self._stream(f"rejected:{width}", describe)
         self._bytes.append(stream.numbers(time, np.column_stack([values, stamps])))
 
-    def _gaze_info(self, source_id: str) -> pylsl.StreamInfo:
+    def _gaze_header(self, source_id: str) -> Header:
         source = self.source
         about = {**self._about, "description": source.description if source else None}
         tracker = source.tracker if source else Tracker()
-        return gaze_info("streamgaze_gaze", source_id, tracker, streamgaze=about)
+        return gaze_header("streamgaze_gaze", source_id, tracker, streamgaze=about)
 
-    def _stream(
-        self, key: str, describe: Callable[[str], pylsl.StreamInfo | str]
-    ) -> xdf.StreamWriter:
+    def _stream(self, key: str, describe: Callable[[str], Header | str]) -> xdf.StreamWriter:
         """The stream whose source id ends in ``key``, begun at its first use."""
         if key not in self._streams:
             info = describe(self._id + key)
@@ -143,8 +140,8 @@ class WearerStreams:
         return self._streams[key]
 
 
-def _text_info(name: str, kind: str, source_id: str) -> pylsl.StreamInfo:
-    return stream_info(name, kind, 1, "string", source_id, {})
+def _text_header(name: str, kind: str, source_id: str) -> Header:
+    return Header(name, kind, 1, "string", source_id, {})
 
 
 def _as_recorded(header: str, source_id: str, about: Mapping[str, Any]) -> str:

@@ -2,11 +2,10 @@
 
 import socket
 
-import pylsl
-
+from streamgaze import liblsl
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Floats, Gaze, Marker
-from streamgaze.live.outputs.streams import gaze_info, open_outlet, stream_info
+from streamgaze.live.outputs.streams import Header, gaze_info, open_outlet
 from streamgaze.live.replay.player import Replay
 from streamgaze.sources.address import Selector
 from streamgaze.sources.markers import COMPANION
@@ -32,11 +31,11 @@ class _LslReplay(Replay):
             raise StreamgazeError(f"--name {name!r}: use a printable name, such as gaze.")
         self.url = Selector(name).url
         source_id = f"replay:{socket.gethostname()}:{name}:"
-        self._events: pylsl.StreamOutlet | None = None
+        self._events: liblsl.StreamOutlet | None = None
         if self._markers:  # first, so that whoever finds the gaze finds these too
             desc = {"channels": {"channel": {"label": "marker", "type": "Marker"}}}
             own = source_id + COMPANION
-            info = stream_info(f"{name}_events", "Markers", 1, "string", own, desc)
+            info = Header(f"{name}_events", "Markers", 1, "string", own, desc).info()
             self._events = open_outlet(info)
         info = gaze_info(name, source_id, gaze.tracker)
         self._outlet = open_outlet(info, max_buffered=_BUFFERED)
@@ -48,7 +47,7 @@ class _LslReplay(Replay):
         return found
 
     def _origin(self) -> float:
-        return pylsl.local_clock()
+        return liblsl.local_clock()
 
     def _send(self, stamps: Floats, samples: Floats) -> None:
         self._outlet.push_chunk(samples, stamps.tolist())
