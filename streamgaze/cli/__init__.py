@@ -1,5 +1,7 @@
 """The command line. Each command is a module with a ``command``; it parses and prints."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -30,6 +32,7 @@ COMMANDS = (
     "plugin",
 )
 INTERRUPTED = 130
+_BATCH = {"predict", "events", "features", "export"}
 
 
 class _Commands(click.Group):
@@ -79,4 +82,8 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     threading.excepthook = lambda lost: threads.report("A background task", lost.exc_value)
+    if _BATCH.intersection(sys.argv[1:2]):
+        # Searching torch's and numba's objects for garbage takes a third of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     cli(prog_name="streamgaze")
