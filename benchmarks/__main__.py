@@ -8,7 +8,17 @@ from importlib import import_module, metadata
 
 from benchmarks.timing import Row
 
-NAMES = ("window", "commands", "reading", "latency", "streams", "training", "long_file", "soak")
+NAMES = (
+    "window",
+    "commands",
+    "reading",
+    "latency",
+    "browser",
+    "streams",
+    "training",
+    "long_file",
+    "soak",
+)
 _PEERS = ("numpy", "numba", "torch", "pyts", "pymovements", "pyxdf", "pandas", "pylsl")
 
 

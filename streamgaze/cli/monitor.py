@@ -32,12 +32,21 @@ _OUTPUT_OPTIONS = (
     click.option("--record", metavar="FILE.xdf", help="Record gaze, markers and predictions."),
     click.option(
         "--publish",
-        type=click.Choice(["lsl", "pupil"], case_sensitive=False),
+        metavar="lsl|pupil|ws|udp|osc",
         multiple=True,
-        help="lsl: probabilities and state changes as streams. pupil: changes as annotations.",
+        help="lsl: predictions and changes as streams. pupil: changes as annotations. ws, udp, "
+        "osc: both as messages, on this machine unless given as in udp://HOST:PORT.",
+    ),
+    click.option(
+        "--allow-origin",
+        metavar="SITE",
+        multiple=True,
+        help="With --publish ws, a site whose pages need no token.",
     ),
     click.option("--publish-gaze", is_flag=True, help="With --publish lsl, the gaze too."),
-    click.option("--name", default="streamgaze", show_default=True, help="Of the LSL streams."),
+    click.option(
+        "--name", default="streamgaze", show_default=True, help="Of LSL streams and OSC addresses."
+    ),
     click.option("--web", is_flag=True, help="Serve a dashboard to this machine's browser."),
     click.option("--web-port", type=click.IntRange(0, 65535), metavar="PORT", help="Its port."),
 )
@@ -89,7 +98,7 @@ def watch(
 
     for url in sources:
         check_url(url)
-    _check_sharing(sources, sharing["publish"], sharing["publish_gaze"])
+    sharing["publish"] = _checked_publishing(sources, **sharing)
     claim_results([jsonl], force, keep=[record, settings.get("baseline")])
     if record:
         claim(record)
@@ -116,33 +125,61 @@ def watch(
         log.info("Recorded to %s.", record)
 
 
-def _check_sharing(sources: tuple[str, ...], publish: tuple[str, ...], gaze: bool) -> None:
+def _checked_publishing(
+    sources: tuple[str, ...],
+    publish: tuple[str, ...],
+    publish_gaze: bool,
+    allow_origin: tuple[str, ...],
+    **_: Any,
+) -> dict[str, str]:
+    """Each different value of ``--publish``, with its protocol."""
     from streamgaze.live.outputs.annotations import Annotator
+    from streamgaze.live.outputs.messages import target
 
-    if gaze and "lsl" not in publish:
+    protocols = {
+        text: text if text in ("lsl", "pupil") else target(text).scheme
+        for text in (text if "://" in text else text.lower() for text in publish)
+    }
+    if allow_origin and "ws" not in protocols.values():
+        raise StreamgazeError("--allow-origin adds to --publish ws. Give both.")
+    if publish_gaze and "lsl" not in protocols:
         raise StreamgazeError("--publish-gaze adds to --publish lsl. Give both.")
-    if "pupil" in publish and not any(url.lower().startswith(Annotator.SCHEMES) for url in sources):
+    if "pupil" in protocols and not any(
+        url.lower().startswith(Annotator.SCHEMES) for url in sources
+    ):
         raise StreamgazeError(
             "--publish pupil sends annotations to the tracker, which needs a pupil:// or neon:// "
             "source. For other sources use --publish lsl."
         )
+    return protocols
 
 
 def _add_sharing(
     monitor: Monitor,
-    publish: tuple[str, ...],
+    publish: dict[str, str],
     publish_gaze: bool,
+    allow_origin: tuple[str, ...],
     name: str,
     web: bool,
     web_port: int | None,
 ) -> None:
     from streamgaze.live.outputs.annotations import Annotator
+    from streamgaze.live.outputs.datagrams import OscPublisher, UdpPublisher
     from streamgaze.live.outputs.publish import LslPublisher
 
     if "lsl" in publish:
         monitor.add_output(LslPublisher(monitor, name, gaze=publish_gaze))
     if "pupil" in publish:
         monitor.add_output(Annotator())
+    for address, protocol in publish.items():
+        if protocol == "udp":
+            monitor.add_output(UdpPublisher(address))
+        elif protocol == "osc":
+            monitor.add_output(OscPublisher(monitor, address, name))
+        elif protocol == "ws":
+            from streamgaze.live.outputs.websocket import WebSocketPublisher
+
+            monitor.add_output(WebSocketPublisher(monitor, address, allow_origin))
     if web or web_port is not None:
         from streamgaze.web.dashboard import Dashboard
 

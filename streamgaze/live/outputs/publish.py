@@ -11,6 +11,7 @@ from streamgaze import liblsl
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import OUR_LABELS
 from streamgaze.live.outputs import Output
+from streamgaze.live.outputs.messages import numbered
 from streamgaze.live.outputs.streams import Attention, gaze_info, open_outlet
 from streamgaze.sources import inlets
 
@@ -50,10 +51,9 @@ class LslPublisher(Output):
             raise StreamgazeError("The published streams need a name, such as streamgaze.")
         self._with_gaze = gaze
         self._outlets: dict[str, _Outlets] = {}
-        for number, url in enumerate(monitor.sources, 1):
+        for url, own in numbered(name, monitor.sources).items():
             whose = {"source": url, "participant": monitor.participants.get(url)}
             attention = Attention(monitor.model.recipe.classes, {**whose, **monitor.settings})
-            own = name if len(monitor.sources) == 1 else f"{name}_{number}"
             self._outlets[url] = _Outlets(own, attention)
         self._refuse_twins()
         for url, outlets in self._outlets.items():
