@@ -1,18 +1,21 @@
 """The plugin itself: it joins the worker to Capture's events, recording, menu and world view."""
 
-import json
+import math
 import time
 
 from plugin import Plugin
 
 from . import menu, settings
+from .baseline import KeptBaseline
 from .guard import guarded
 from .overlay import Overlay
 from .remote import Remote
 from .supervisor import Supervisor
+from .transcript import Transcript
 
-SETTLE_SECONDS = 1.0  # a slider that is being dragged restarts the worker once
+SETTLE_SECONDS = 0.5  # a slider that is being dragged changes the settings once
 STALE_SECONDS = 2.0
+HALF_STEP = 0.125  # after a window's end: past the sample that completed it, before the next end
 
 
 class Streamgaze(Plugin):
@@ -27,10 +30,12 @@ class Streamgaze(Plugin):
         self.status = {}
         self.prediction = {}
         self.state = "unknown"
-        self._baseline = None
+        self._transcript = Transcript(g_pool.get_timestamp)
+        self.baseline = KeptBaseline(self._transcript.annotate)
         self._predicted = 0.0
-        self._restart_at = None
-        self._annotations = []
+        self._answered_until = self._settings_in_use = None
+        self._changed, self._changed_at = set(), 0.0
+        self._recording = None  # the notification of one that is yet to get its opening
         self._overlay = self._panel = self._remote = self._worker = None
         self._start()
 
@@ -41,8 +46,8 @@ class Streamgaze(Plugin):
         self._worker.restart(self.settings["enabled"])
 
     def _arguments(self):
-        arguments = [self._remote.url, *settings.worker_arguments(self.settings)]
-        baseline = self._baseline
+        arguments = settings.worker_arguments(self._remote.url, self.settings)
+        baseline = self.baseline.text
         return [*arguments, "--resume=" + baseline] if baseline else arguments
 
     def get_init_dict(self):
@@ -63,112 +68,154 @@ class Streamgaze(Plugin):
     def cleanup(self):
         self._remote.close()
         self._worker.close()
+        # No frame follows, so a recording that goes on gets the last word directly.
+        self._transcript.tick()
+        self._worker_ended()
+        self.baseline.drop()
+        events = self._transcript.hand_over({})
+        for other in self.g_pool.plugins:
+            if other.class_name == "Recorder":
+                other.recent_events(events)
 
     @guarded
     def gl_display(self):
         if self._overlay and self.settings["overlay"] and self.settings["enabled"]:
             size = self.g_pool.capture.frame_size
-            self._overlay.draw(size, self.state, self.prediction, self._notice())
+            self._overlay.draw(size, self.state, self.prediction, self.notice())
 
     @guarded
     def on_notify(self, notification):
         """Reacts to notifications:
         ``streamgaze.baseline.should_start``: takes a baseline
-        ``recording.started``: writes the present state into the recording
+        ``recording.started``: writes the state, settings and baseline into the recording
         ``calibration.successful``: drops the baseline, since the wearer may be new
         """
         subject = notification["subject"]
         if subject == "streamgaze.baseline.should_start":
             self.take_baseline()
-        elif subject == "recording.started" and self.settings["enabled"]:
-            self._annotate(self.state)
-            if self.status.get("baseline"):
-                self._annotate("baseline", baseline=self._baseline)
+        elif subject == "recording.started":
+            self._recording = notification if self.settings["enabled"] else None
         elif subject == "calibration.successful":
             self.drop_baseline()
 
     @guarded
     def recent_events(self, events):
-        """What is put in ``events`` is published on the backbone, and recorded."""
-        if self._restart_at is not None and time.monotonic() >= self._restart_at:
-            self._restart_at = None
-            self._worker.restart(self.settings["enabled"])
-        published = events.setdefault("streamgaze", [])
+        if self._changed and time.monotonic() - self._changed_at >= SETTLE_SECONDS:
+            self._apply_settings()
+        clock_was_set = self._transcript.tick()
+        if clock_was_set or not self.settings["enabled"]:
+            self._lose_state()
         for _ in range(len(self._worker.messages)):
-            self._receive(self._worker.messages.popleft(), published)
+            self._receive(self._worker.messages.popleft())
         if time.monotonic() - self._predicted > STALE_SECONDS:
-            self._lose_state(published)
-        events.setdefault("annotation", []).extend(self._annotations)
-        self._annotations = []
+            self._lose_state()
+        if self._recording:
+            self._open_recording()
+        self._transcript.hand_over(events)
         if self._panel:
             self._panel.refresh()
 
-    def _receive(self, message, published):
+    def _apply_settings(self):
+        changed, self._changed = self._changed, set()
+        if changed & set(settings.SIGNAL):  # a baseline is of one kind of gaze
+            self.baseline.drop()
+        if changed <= set(settings.TRIGGER) and self.status:
+            self._worker.order(do="configure", **{n: self.settings[n] for n in settings.TRIGGER})
+        else:
+            self._worker.restart(self.settings["enabled"])
+
+    def _open_recording(self):
+        started, self._recording = self._recording.get("start_time_synced"), None
+        since = self._transcript.now if started is None else self._transcript.place(started)
+        self._transcript.annotate(self.state)
+        if self.status:
+            self._transcript.annotate("settings", **self.status["settings"])
+        self.baseline.repeat()
+        self._worker.order(do="checkpoint", since=since)
+
+    def _receive(self, message):
         kind = message.pop("kind")
         if kind == "ended":
-            self.status = {}
-            self._lose_state(published)
+            self._worker_ended()
         elif kind == "status":
-            if message["baseline_remaining"] and not self.status.get("baseline_remaining"):
-                self._baseline = None
             self.status = message
-        elif kind == "baseline":
-            self._baseline = json.dumps(message["baseline"])
-            self._annotate("baseline", baseline=self._baseline)
+            if message["settings"] != self._settings_in_use:
+                self._settings_in_use = message["settings"]
+                self._transcript.annotate("settings", **message["settings"])
+        elif kind == "entry":
+            self.baseline.follow(message["name"], message["values"])
+            if math.isfinite(message["time"]):
+                self._transcript.publish("journal", self._transcript.now, message)
         elif kind == "prediction":
-            timestamp = message["time"]
-            published.append(dict(message, topic="streamgaze.prediction", timestamp=timestamp))
-            if message["window"] == self.status.get("trigger_window"):
-                self.prediction, self._predicted = message, time.monotonic()
-                self._change(message["trigger"], timestamp, published)
+            self._take_prediction(message)
 
-    def _lose_state(self, published):
+    def _take_prediction(self, prediction):
+        stamp = self._transcript.place(prediction["time"])
+        self._transcript.publish("prediction", stamp, dict(prediction, time=stamp))
+        self._answered_until = prediction["time"] + HALF_STEP
+        current = stamp == prediction["time"] and self.settings["enabled"]
+        if current and prediction["window"] == self.in_use("trigger_window"):
+            self.prediction, self._predicted = prediction, time.monotonic()
+            self._change(prediction["trigger"], stamp)
+
+    def _worker_ended(self):
+        self.status = {}
+        self._lose_state()
+        self.baseline.abandon()
+        if self._answered_until is not None:  # one that was killed has not said so itself
+            stop = {"time": self._answered_until, "name": "stop", "values": {}}
+            self._transcript.publish("journal", self._transcript.now, stop)
+            self._answered_until = None
+
+    def _lose_state(self):
         self.prediction = {}
-        self._change("unknown", self.g_pool.get_timestamp(), published)
+        self._change("unknown", self._transcript.now)
 
-    def _change(self, state, timestamp, published):
+    def _change(self, state, stamp):
         if state != self.state:
             self.state = state
-            published.append({"topic": "streamgaze.state", "timestamp": timestamp, "state": state})
-            self._annotate(state, timestamp)
+            stamp = self._transcript.annotate(state, stamp)
+            self._transcript.publish("state", stamp, {"state": state})
 
-    def _annotate(self, label, timestamp=None, **extra):
-        self._annotations.append(
-            dict(
-                extra,
-                topic="annotation",
-                label="streamgaze:" + label,
-                timestamp=self.g_pool.get_timestamp() if timestamp is None else timestamp,
-                duration=0.0,
-            )
-        )
+    def in_use(self, name):
+        """The value that the worker has for a setting, or None without a worker."""
+        return self.status.get("settings", {}).get(name)
 
-    def _notice(self):
-        """What the experimenter should know or do, if anything."""
-        if not self.status:
-            return self._worker.problem or "Starting..."
-        if self.status["baseline_remaining"]:
-            return "Taking a baseline: {:.0f} s to go.".format(self.status["baseline_remaining"])
-        if self.status["problem"] or self.prediction.get("reason"):
-            return self.status["problem"] or self.prediction["reason"]
-        if self.status["unfamiliar"] and not self.status["baseline"]:
-            return "This gaze is unlike the training data. Take a baseline."
-        if not self.prediction:
-            return "Waiting for a full window..."
-        owner = self.status["participant"]
-        return owner and "This is the personal model of {}, and for nobody else.".format(owner)
-
-    def status_text(self):
+    def headline(self):
+        """What is happening, in so few words that they never take a second line."""
         if not self.settings["enabled"]:
             return "Off."
-        return self._notice() or "Running. Attention is {}.".format(self.state)
+        return "State: " + self.state[:16] + "."
+
+    def notice(self):
+        """What the experimenter should know or do, if anything."""
+        status = self.status
+        if not self.settings["enabled"]:
+            return None
+        if not status:
+            return self._worker.problem or "Starting..."
+        if status["baseline_remaining"]:
+            progress = "Taking a baseline: {:.0f} s to go.".format(status["baseline_remaining"])
+            waiting = status["baseline_waiting"]
+            return progress + " Waiting: " + waiting if waiting else progress
+        if status["problem"] or self.prediction.get("reason"):
+            return status["problem"] or self.prediction["reason"]
+        if not self.prediction:
+            return "Waiting for a full window..."
+        owner = status["participant"]
+        if owner:
+            return "This is the personal model of {}, and for nobody else.".format(owner)
+        if status["unfamiliar"] and not status["baseline"]:
+            return "This gaze is unlike the training data. Take a baseline."
+        return None
 
     @guarded
     def set(self, name, value):
         if self.settings[name] != value:
             self.settings[name] = value
             if name != "overlay":
-                self._restart_at = time.monotonic() + SETTLE_SECONDS
+                self._changed.add(name)
+                self._changed_at = time.monotonic()
 
     @guarded
     def reset_trigger(self):
@@ -177,14 +224,16 @@ class Streamgaze(Plugin):
 
     @guarded
     def take_baseline(self):
-        self._worker.order(do="baseline")
+        self._worker.order(do="start_baseline")
+
+    @guarded
+    def cancel_baseline(self):
+        self._worker.order(do="cancel_baseline")
 
     @guarded
     def drop_baseline(self):
-        if self._baseline or self.status.get("baseline_remaining"):
-            self._baseline = None
-            self._restart_at = time.monotonic()
-            self._annotate("baseline dropped")
+        self.baseline.drop()
+        self._worker.order(do="drop_baseline")
 
     @guarded
     def open_dashboard(self):

@@ -11,48 +11,63 @@ SLIDERS = (
     ("refractory", "Refractory period (s)", 0.0, 120.0, 1.0),
 )
 BASELINE_HELP = "Half a minute of the wearer attending to their ordinary task."
+SURFACE_HELP = "A surface of the Surface Tracker, such as: screen, 53x30cm, 60cm."
 
 
 class Panel:
-    """Fills the plugin's menu, and keeps its texts current."""
+    """Fills the plugin's menu, and keeps its texts current.
+
+    A text that gains a line moves all that is below it, so the one that can is the last item.
+    """
 
     def __init__(self, plugin):
         self._plugin = plugin
         self._shown = dict.fromkeys(TRIGGER, 0.0)  # until the worker reports its defaults
-        self._status = ui.Info_Text(plugin.status_text())
-        self._baseline = ui.Info_Text(BASELINE_HELP)
-        self._address = ui.Info_Text("")
+        self._headline, self._details = ui.Info_Text(""), ui.Info_Text("")
         self._take = ui.Button("Take baseline", plugin.take_baseline)
+        self._cancel = ui.Button("Stop taking it", plugin.cancel_baseline)
         self._drop = ui.Button("Drop baseline", plugin.drop_baseline)
         self._open = ui.Button("Open dashboard", plugin.open_dashboard)
         plugin.menu.label = "streamgaze"
         plugin.menu.extend(
             [
-                self._status,
+                self._headline,
                 self._control(ui.Switch, "enabled", "Classify attention"),
                 self._control(ui.Switch, "overlay", "Show on the world view"),
                 self._control(ui.Text_Input, "model", "Model"),
-                self._baseline,
+                ui.Info_Text(BASELINE_HELP),
                 self._take,
+                self._cancel,
                 self._drop,
                 self._trigger_menu(),
-                self._control(ui.Switch, "publish_lsl", "Publish to LSL"),
-                self._control(ui.Text_Input, "lsl_name", "LSL stream name"),
-                self._control(ui.Switch, "dashboard", "Serve the dashboard"),
-                self._open,
-                self._address,
+                _folded(
+                    "Gaze on a screen",
+                    ui.Info_Text(SURFACE_HELP),
+                    self._control(ui.Text_Input, "surface", "Surface"),
+                    self._control(ui.Text_Input, "screen", "Its size"),
+                    self._control(ui.Text_Input, "distance", "Its distance"),
+                ),
+                _folded(
+                    "Other programs",
+                    self._control(ui.Switch, "publish_lsl", "Publish to LSL"),
+                    self._control(ui.Text_Input, "lsl_name", "LSL stream name"),
+                    self._control(ui.Switch, "dashboard", "Serve the dashboard"),
+                    self._open,
+                ),
+                self._details,
             ]
         )
 
     def _trigger_menu(self):
-        trigger = ui.Growing_Menu("State changes")
-        trigger.append(
-            self._control(ui.Selector, "trigger_window", "Window", selection_getter=self._windows)
+        return _folded(
+            "State changes",
+            self._control(ui.Selector, "trigger_window", "Window", selection_getter=self._windows),
+            *(
+                self._control(ui.Slider, name, label, min=low, max=high, step=step)
+                for name, label, low, high, step in SLIDERS
+            ),
+            ui.Button("Use the defaults", self._plugin.reset_trigger),
         )
-        for name, label, low, high, step in SLIDERS:
-            trigger.append(self._control(ui.Slider, name, label, min=low, max=high, step=step))
-        trigger.append(ui.Button("Use the defaults", self._plugin.reset_trigger))
-        return trigger
 
     def _windows(self):
         # A selector whose value is not among its choices raises inside Capture.
@@ -65,7 +80,7 @@ class Panel:
         def get():
             value = plugin.settings[name]
             if value is None:
-                value = plugin.status.get(name, self._shown[name])
+                value = plugin.status.get("settings", self._shown)[name]
             self._shown[name] = float(value) if name in TRIGGER else value
             return self._shown[name]
 
@@ -74,10 +89,23 @@ class Panel:
         )
 
     def refresh(self):
-        status = self._plugin.status
-        self._status.text = self._plugin.status_text()
-        self._baseline.text = "A baseline is in use." if status.get("baseline") else BASELINE_HELP
-        self._address.text = status.get("dashboard") or "The dashboard is not being served."
+        plugin = self._plugin
+        status, baseline, address = plugin.status, plugin.baseline, plugin.status.get("dashboard")
+        details = (
+            plugin.notice(),
+            baseline.text and "A baseline is in use.",
+            address and "The dashboard is at " + address,
+        )
+        self._headline.text = plugin.headline()
+        self._details.text = " ".join(filter(None, details))
         self._take.read_only = not status
-        self._drop.read_only = not status.get("baseline")
-        self._open.read_only = not status.get("dashboard")
+        self._cancel.read_only = not baseline.taking
+        self._drop.read_only = not baseline.text
+        self._open.read_only = not address
+
+
+def _folded(label, *items):
+    menu = ui.Growing_Menu(label)
+    menu.extend(items)
+    menu.collapsed = True
+    return menu

@@ -7,6 +7,9 @@ DEFAULTS = {
     "publish_lsl": False,
     "lsl_name": "streamgaze",
     "dashboard": False,
+    "surface": "",
+    "screen": "",
+    "distance": "",
     # None leaves the value to streamgaze, which reports the one it uses.
     "trigger_window": None,
     "threshold": None,
@@ -15,6 +18,7 @@ DEFAULTS = {
     "refractory": None,
 }
 TRIGGER = tuple(name for name in DEFAULTS if DEFAULTS[name] is None)
+SIGNAL = ("surface", "screen", "distance")
 
 
 def restore(saved):
@@ -27,8 +31,14 @@ def restore(saved):
     return settings
 
 
-def worker_arguments(settings):
-    arguments = ["--model=" + (settings["model"].strip() or DEFAULTS["model"])]
+def worker_arguments(url, settings):
+    arguments = [url, "--model=" + (settings["model"].strip() or DEFAULTS["model"])]
+    if settings["surface"].strip():
+        arguments += [
+            "--{}={}".format(name, settings[name].strip())
+            for name in SIGNAL
+            if settings[name].strip()
+        ]
     arguments += [
         "--{}={:g}".format(name.replace("_", "-"), settings[name])
         for name in TRIGGER

@@ -84,7 +84,7 @@ class _Planner:
         if entry.name in {"baseline", *BASELINE_COMMANDS}:
             values = self._baseline(entry.values)
             return None if values is None else entry._replace(values=values)
-        return None if self._fresh and entry.name == "stop" else entry
+        return None if self._fresh and entry.name in ("stop", "fall_behind") else entry
 
     def notes(self, entries: list[Entry]) -> Iterator[str]:
         choices, recorded, now = self._choices, self._recorded, entries[0].values["with"]

@@ -1,11 +1,13 @@
 import json
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import click
 
 from streamgaze.cli.analysis import analysis_options
 from streamgaze.cli.running import run
+from streamgaze.errors import StreamgazeError
 
 _folder_option = click.option(
     "--dir",
@@ -50,6 +52,9 @@ def uninstall_plugin(folder: Path | None) -> None:
 @analysis_options
 @click.option("--lsl-name", help="Publish to LSL under this name.")
 @click.option("--web", is_flag=True)
+@click.option("--surface")
+@click.option("--screen")
+@click.option("--distance")
 @click.option("--resume", type=json.loads, help="The baseline that an earlier worker reported.")
 def worker(
     source: str,
@@ -57,12 +62,13 @@ def worker(
     lsl_name: str | None,
     web: bool,
     resume: dict[str, Any] | None,
-    **_: Any,
+    **options: Any,
 ) -> None:
     """What the plugin runs."""
     from streamgaze.live.capture.worker import Link, Orders
 
     orders = Orders()
+    from streamgaze.devices import Layout
     from streamgaze.live.monitoring import Monitor
     from streamgaze.live.outputs.publish import LslPublisher
     from streamgaze.models import load_model
@@ -73,9 +79,17 @@ def worker(
     use_one_thread()
     if resume and resume["model"] == load_model(analysis.get("model", "default")).sha256:
         analysis["baseline"] = Baseline(**resume)
-    monitor = Monitor(source, **analysis)
+    signal = {name: options[name] for name in ("surface", "screen", "distance")}
+    if signal["surface"]:
+        if not (signal["screen"] and signal["distance"]):
+            raise StreamgazeError("Give the surface's size and distance, such as 53x30cm and 60cm.")
+        source += f"?surface={quote(signal['surface'])}"
+    layout = Layout(screen=signal["screen"], distance=signal["distance"])
+    monitor = Monitor(source, layout=layout, **analysis)
+    if resume and "baseline" not in analysis:  # it is of another model
+        monitor.drop_baseline()
     dashboard = Dashboard(monitor) if web else None
-    link = Link(monitor, orders, dashboard.url if dashboard else None)
+    link = Link(monitor, orders, dashboard.url if dashboard else None, signal)
     for output in (link, dashboard, LslPublisher(monitor, lsl_name) if lsl_name else None):
         if output:
             monitor.add_output(output)

@@ -5,7 +5,7 @@ first taken apart into eye frames, which are put in order, freed of repeats, and
 one sample for each camera frame.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -82,9 +82,14 @@ def _bases_by_topic(datum: Mapping[str, Any]) -> list[dict[str, str]]:
 
 
 class Decoder:
-    """Turns Capture's gaze into ordered samples. The output does not depend on the chunking."""
+    """Turns Capture's gaze into ordered samples. The output does not depend on the chunking.
 
-    def __init__(self) -> None:
+    Cameras half a frame apart can be paired either way, and then stay paired as they began. So a
+    decoder that is to give the samples of another is told the times of some: ``known``.
+    """
+
+    def __init__(self, known: Sequence[float] = ()) -> None:
+        self._known = known
         self.tracker = Tracker("Pupil Core", head_mounted=True)
         self.malformed = 0
         self.ordering = Ordering(len(FRAME) - 1, lanes=True)
@@ -143,6 +148,8 @@ class Decoder:
         gap = np.full(len(time), np.inf)
         gap[:-1] = np.where(values[1:, 0] != values[:-1, 0], np.abs(time[1:] - time[:-1]), np.inf)
         able = (gap <= MAX_PAIR_GAP) & (gap <= 1.5 * np.append(gap[1:], np.inf))
+        for stamp in self._known:
+            able[:-2] &= np.abs((time[1:-1] + time[2:]) / 2 - stamp) > 2e-6
         index = np.arange(len(time))
         run_start = np.maximum.accumulate(np.where(able, 0, index + 1))
         leads = able & ((index - run_start) % 2 == 0)

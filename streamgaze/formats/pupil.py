@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,10 +14,11 @@ from streamgaze.devices.channels import listing
 from streamgaze.devices.pupil_core import MALFORMED, Decoder
 from streamgaze.devices.pupil_surface import SurfaceDecoder
 from streamgaze.errors import StreamgazeError
+from streamgaze.formats import pupil_journal
 from streamgaze.formats.pupil_export import UNCALIBRATED, collect, surface_files
-from streamgaze.gaze import Gaze
+from streamgaze.gaze import Entry, Gaze
 
-_SURFACES = "surfaces.pldata"
+_SURFACES, _PLUGIN, _ANNOTATIONS = "surfaces.pldata", "streamgaze.pldata", "annotation.pldata"
 _Item = TypeVar("_Item")
 
 
@@ -26,7 +28,9 @@ def is_pldata(start: bytes) -> bool:
 
 
 def find_surface(folder: Path, name: str | None) -> Path | None:
-    """The file with a surface's gaze, if ``name`` asks for one or the folder has no other."""
+    """The file with a surface's gaze, if ``name`` or the plugin's run asks for one, or if the
+    folder has no other."""
+    name = name or pupil_journal.signal(_journal(folder, [])).get("surface")
     exported = surface_files(folder)
     own = any(folder.glob("*.pldata")) or (folder / "gaze_positions.csv").is_file()
     if not (exported or own) or (own and not name):
@@ -51,25 +55,54 @@ def read_native(path: Path, layout: Layout) -> Gaze:
         raise StreamgazeError(
             f"holds Capture's {topic[:40]!r} data, not gaze. Give the recording's folder."
         )
-    if topic.startswith("surfaces"):
-        gaze = _read_surface(path, layout.stream, layout, warnings)
-    elif layout.stream:
-        gaze = _read_surface(path.with_name(_SURFACES), layout.stream, layout, warnings)
+    lines = list(_journal(path.parent, warnings))
+    surface = None
+    if topic.startswith("surfaces") or layout.stream:
+        path = path if topic.startswith("surfaces") else path.with_name(_SURFACES)
+        decoder = _surface_decoder(path, layout, pupil_journal.signal(lines))
+        datums = itertools.chain.from_iterable(_each(path, decoder.gaze_in, warnings))
+        gaze, surface = _decode(datums, decoder), decoder.name
     else:
-        gaze = _decode((payload for _, payload in _pairs(path, warnings)), Decoder())
+        payloads = (payload for _, payload in _pairs(path, warnings))
+        gaze = _decode(payloads, Decoder(pupil_journal.first_samples(lines)))
     if not len(gaze.time) and not warnings + gaze.warnings:
         raise StreamgazeError(UNCALIBRATED)
-    gaze.markers = list(_each(path.with_name("annotation.pldata"), pupil_core.annotation, warnings))
+    gaze.markers = list(_each(path.with_name(_ANNOTATIONS), pupil_core.annotation, warnings))
+    if path.name in ("gaze.pldata", _SURFACES) and len(gaze.time):  # as the plugin had it
+        if lines:
+            pupil_journal.add_journal(gaze, lines, surface)
+        elif not surface:
+            _add_early_journal(gaze, path.parent)
     gaze.warnings += warnings
     return gaze
 
 
-def _read_surface(path: Path, name: str | None, layout: Layout, warnings: list[str]) -> Gaze:
+def _journal(folder: Path, warnings: list[str]) -> Iterator[Entry]:
+    return _each(folder / _PLUGIN, pupil_journal.line, warnings, "streamgaze.journal")
+
+
+def _add_early_journal(gaze: Gaze, folder: Path) -> None:
+    predictions = list(_each(folder / _PLUGIN, dict, [], "streamgaze.prediction"))
+    if not predictions or any("smoothed" in prediction for prediction in predictions[:1]):
+        return
+    notes = list(_each(folder / _ANNOTATIONS, dict, []))
+    try:
+        gaze.journal = pupil_journal.journal_from_predictions(gaze.time, predictions, notes)
+        gaze.warnings.append("The plugin of version 0.1.0 recorded baselines but no settings.")
+    except MALFORMED:
+        gaze.warnings.append(f"{_PLUGIN} is damaged, so the plugin's run is left out.")
+
+
+def _surface_decoder(path: Path, layout: Layout, live: dict[str, str | None]) -> SurfaceDecoder:
+    """For the surface that the user names, and else for the one that the plugin read ``live``."""
+    name = layout.stream or live.get("surface")
+    if name and name == live.get("surface"):
+        given = {key: getattr(layout, key) or live.get(key) for key in ("screen", "distance")}
+        layout = replace(layout, **given)  # type: ignore[arg-type]
     names = _surface_names(path, name)
     if name not in names and (name or len(names) != 1):
         raise _which_surface(name, names)
-    decoder = SurfaceDecoder(name or names[0], layout)
-    return _decode(itertools.chain.from_iterable(_each(path, decoder.gaze_in, warnings)), decoder)
+    return SurfaceDecoder(name or names[0], layout)
 
 
 def _surface_names(path: Path, sought: str | None) -> list[str]:
@@ -98,12 +131,14 @@ def _decode(datums: Iterator[Any], decoder: Decoder | SurfaceDecoder) -> Gaze:
     return collect(map(decoder.push, batches), decoder)
 
 
-def _each(path: Path, make: Callable[[Any], _Item], warnings: list[str]) -> Iterator[_Item]:
-    """What ``make`` gives for each datum of a file. Those that it cannot read are counted."""
+def _each(
+    path: Path, make: Callable[[Any], _Item], warnings: list[str], topic: str = ""
+) -> Iterator[_Item]:
+    """What ``make`` gives for each datum of a ``topic``. Those it cannot read are counted."""
     skipped = 0
-    for _, payload in _pairs(path, warnings):
+    for payload in (payload for own, payload in _pairs(path, warnings) if own.startswith(topic)):
         try:
-            yield make(pupil_core.unpack(payload))
+            yield make(msgpack.unpackb(payload, strict_map_key=False))
         except MALFORMED:
             skipped += 1
     if skipped:

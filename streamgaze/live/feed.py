@@ -245,7 +245,7 @@ class Feed:
         now, end = perf_counter(), self._elapsed(self._batch_end)
         if self._batch and now - self._batch[0].arrived > MAX_WAIT:
             spoken = max(self._clock.floor, self._batch_end - pipeline.step)
-        elif now < self._catching_up_until:
+        elif now < self._catching_up_until or self._pushed < self._clock.floor:
             spoken = self._clock.floor
         else:
             return

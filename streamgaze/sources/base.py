@@ -61,6 +61,8 @@ class Source:
         self.due: float | None = None
         """The source time of the next sample that the caller needs at once, if it knows. Earlier
         ones then come in batches of up to ``TICK`` seconds, which takes far less CPU."""
+        self.on_recording: Callable[[], None] = lambda: None
+        """Called, on the source's thread, when the tracker starts a recording of its own."""
         self.malformed = 0
         """Messages dropped because they could not be read."""
         self.failure: StreamgazeError | None = None

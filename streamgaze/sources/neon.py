@@ -53,6 +53,7 @@ class NeonSource(Source):
         self._address = address
         self._ip = ""
         self._phone: str | None = None
+        self._recording: str | None = None
         self._arrivals: Lag | None = Lag()
         self._events: deque[tuple[str, float]] = deque(maxlen=1000)
 
@@ -210,6 +211,10 @@ class NeonSource(Source):
             event = Event.from_dict(update["data"])
             label = str(event.name or "event")
             self._emit_marker(Marker(event.timestamp / 1e9, label, "events"))
+        elif update["model"] == "Recording" and update["data"]["action"] == "START":
+            before, self._recording = self._recording, update["data"]["id"]
+            if self._recording != before:
+                self.on_recording()
 
     async def _post_events(self, device: Device) -> None:
         while self._events:

@@ -20,6 +20,7 @@ from streamgaze.sources.pupil_remote import AnnotationSender, Remote, connect
 ASK_EVERY = 0.15
 """Seconds between readings of Capture's clock, which also show that it is still there."""
 _BATCH = 1000
+_RECORDING = b"notify.recording.started"
 _TICK_MS = int(TICK * 1000)
 
 
@@ -68,9 +69,8 @@ class PupilSource(Source):
 
     def _subscribe(self) -> zmq.Socket:
         assert self._backbone
-        return connect(
-            zmq.SUB, self._backbone, b"annotation", b"surfaces" if self._surface else b"gaze"
-        )
+        gaze = b"surfaces" if self._surface else b"gaze"
+        return connect(zmq.SUB, self._backbone, b"annotation", _RECORDING, gaze)
 
     def _read(self, sockets: list[zmq.Socket]) -> None:
         """A subscription does not say when it is dead. So in silence a second one is opened beside
@@ -103,6 +103,9 @@ class PupilSource(Source):
                     payloads.append(payload)
                 elif topic.startswith(b"surfaces"):
                     payloads += self._take_surface(payload)
+                elif topic.startswith(_RECORDING):
+                    self._ask_time()  # experiments set the clock just before they record
+                    self.on_recording()
                 else:
                     self._take_annotation(payload)
         return payloads

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +19,7 @@ MAX_LENGTH = 600.0
 MIN_STEP = 0.001
 _SLACK = 1000
 """Microseconds by which a window may begin before the first sample and count as whole."""
+_ROUND_UP = 0.51
 _DEFAULTS = Preprocessing()
 
 
@@ -67,6 +69,7 @@ class WindowBuffer:
         self._origin = math.nan  # the source's time at the segment's first sample
         self._elapsed = 0  # microseconds before this segment
         self._last = -1
+        self._rounded_off = 0.0  # the part of a microsecond that the latest stamp lost
         self._end = 0
         self._refill = self._anew = False
 
@@ -86,12 +89,13 @@ class WindowBuffer:
         return self._origin + (self._end - 1) / 1e6 if self._last >= 0 else -math.inf
 
     @property
-    def grid(self) -> dict[str, int] | None:
+    def grid(self) -> dict[str, Any] | None:
         """Where the coming windows lie, in microseconds, for ``resume``; None before a sample."""
         if self._last < 0:
             return None
         now = self._elapsed + self._last
-        return {"elapsed": now, "until_next": self._end - self._last, "segment": self.segment}
+        grid = {"elapsed": now, "until_next": self._end - self._last, "segment": self.segment}
+        return {**grid, "last": self._last, "rounded_off": self._rounded_off}
 
     def reset(self, *, new_clock: bool = False) -> None:
         """Forget the samples held: the next window lies wholly after this call.
@@ -101,21 +105,23 @@ class WindowBuffer:
         self._refill = self._last >= 0
         self._anew |= new_clock
 
-    def resume(self, grid: Mapping[str, int], time: Floats, samples: Floats) -> None:
+    def resume(self, grid: Mapping[str, Any], time: Floats, samples: Floats) -> None:
         """Go on where another buffer's ``grid`` was taken, just after the last of these samples.
 
         Windows that reach back before the first of them are left out.
         """
-        ago = np.rint((time[-1] - time) * 1e6).astype(np.int64)
+        # The very same microseconds: a sample that lies between two rows must go to the same one.
+        self._last, self._rounded_off = grid["last"], grid["rounded_off"]
+        self._origin = time[-1] - (self._last + self._rounded_off) / 1e6
+        ago = self._last - np.floor((time - self._origin) * 1e6 + _ROUND_UP).astype(np.int64)
         needed = self._length - grid["until_next"]
         lacking = max(0, needed - int(ago[0]) - _SLACK)
         kept = ago <= max(needed, 0)
-        count = int(kept.sum())
+        self._held = count = int(kept.sum())
         self._time, self._samples = np.empty(count + 1024, np.int64), np.empty((count + 1024, 6))
-        self._time[:count] = self._length - ago[kept]
+        self._time[:count] = self._last - ago[kept]
         self._samples[:count] = mask_impossible(samples[kept])
-        self._held, self._last, self._origin = count, self._length, time[-1] - self._length / 1e6
-        self._elapsed, self.segment = grid["elapsed"] - self._length, grid["segment"]
+        self._elapsed, self.segment = grid["elapsed"] - self._last, grid["segment"]
         self._end = self._last + grid["until_next"] + math.ceil(lacking / self._step) * self._step
         self._refill = self._anew = False
 
@@ -148,6 +154,8 @@ class WindowBuffer:
                 self._end += self._step
             if self._held == len(self._time):
                 self._make_room()
+        if len(time) and abs(rest := float(time[-1] - self._origin) * 1e6 - self._last) < 1:
+            self._rounded_off = rest
         return windows
 
     def _start_segment(self, time: float) -> None:
@@ -212,7 +220,7 @@ def _admit(
             continue
         # Trackers stamp on half microseconds. Rounding just off the half keeps such a stamp on
         # the same side, whatever float error a shift of the clock has added.
-        now = np.floor((time[at] - origin) * 1e6 + 0.51)
+        now = np.floor((time[at] - origin) * 1e6 + _ROUND_UP)
         if not -MAX_STEP_BACK * 1e6 <= now - last <= MAX_GAP * 1e6:
             return at, held, last, dropped, True
         at += 1

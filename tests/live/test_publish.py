@@ -84,7 +84,8 @@ def test_stamps_follow_a_clock_that_is_offset_drifts_and_jumps(tmp_path, patient
     assert markers.stamps[: len(true)] == pytest.approx(true, abs=0.005)
     recorded = by_name(tmp_path / "a.xdf")["streamgaze_markers"]["time_stamps"]
     assert recorded[: len(true)] == pytest.approx(true, abs=0.005)
-    first = capture.recorded[0]
+    opening, first = capture.recorded[:2]
+    assert opening["label"] == "streamgaze:unknown"
     assert (first["label"], first["timestamp"]) == ("streamgaze:internal", changes[0].time)
 
 

@@ -21,11 +21,13 @@ def has_ended(process):
         return True
 
 
-def test_it_predicts_records_and_outlives_its_worker(folder):
+def test_it_predicts_shows_and_publishes(folder):
     datums = headset(simulate(600, 30))
-    with Host(folder, datums, speed=4, publish_lsl=True, lsl_name="lab", dashboard=True) as host:
-        host.run_until(lambda: host.labels and host.labels[-1] in STATES)
-        change = host.annotations[-1]
+    with Host(folder, datums, speed=0, publish_lsl=True, lsl_name="lab", dashboard=True) as host:
+        host.run_until(lambda: host.plugin.status)
+        host.speed = 6
+        host.run_until(lambda: set(host.labels) & set(STATES))
+        change = next(a for a in host.annotations if a["label"] in STATES)
         predictions = [d for d in host.published if d["topic"] == "streamgaze.prediction"]
         assert {prediction["window"] for prediction in predictions} == {3, 8}
         assert change["timestamp"] in [prediction["time"] for prediction in predictions]
@@ -33,35 +35,18 @@ def test_it_predicts_records_and_outlives_its_worker(folder):
         host.run_until(lambda: any(text.startswith("P(internal)") for text in host.drawn))
         assert host.plugin.state.upper() in host.drawn
         assert any(text.startswith("signal") for text in host.drawn)
-        assert host.plugin.menu[-1].text.startswith("http://127.0.0.1:")
+        assert "http://127.0.0.1:" in host.status
         assert host.widget("Threshold").get() == Smoothing().threshold
         assert pylsl.resolve_byprop("name", "lab_markers", timeout=30)
 
-        host.widget("Take baseline").click()
-        host.run_until(lambda: "Taking a baseline" in host.status)
-        host.run_until(lambda: "streamgaze:baseline" in host.labels)
-        assert "baseline" not in host.plugin.get_init_dict()
-
-        (first,) = workers()
-        first.kill()
-        host.run_until(lambda: "The worker ended" in host.status)
-        assert host.plugin.state == "unknown"
-        assert "UNKNOWN" in host.drawn
-        host.run_until(lambda: host.plugin.state != "unknown")
-        assert host.plugin.status["baseline"]
-
-        host.annotations.clear()
-        host.plugin.on_notify({"subject": "recording.started"})
-        host.frame()
-        assert host.labels[0] in STATES
-        assert json.loads(host.annotations[1]["baseline"])["seconds"] == 30
-
-        (second,) = workers()
-        host.plugin.on_notify({"subject": "calibration.successful"})
-        host.run_until(lambda: has_ended(second) and workers())
-        (third,) = workers()
-        assert not any("--resume" in argument for argument in third.cmdline())
-    until(lambda: has_ended(third))
+        (worker,) = workers()
+        host.widget("Threshold").set(0.95)
+        host.widget("Hysteresis").set(0.4)
+        host.run_until(lambda: "not in use" in host.status)
+        host.widget("Use the defaults").click()
+        host.run_until(lambda: "not in use" not in host.status)
+        assert workers() == [worker]
+    until(lambda: has_ended(worker))
 
 
 def test_the_worker_ends_when_capture_is_killed(folder):
@@ -80,7 +65,7 @@ def test_a_wrong_model_is_explained_in_the_menu(folder):
     with Host(folder, model="missing.safetensors") as host:
         host.run_until(lambda: "no model file at missing.safetensors" in host.status)
         host.widget("Classify attention").set(False)
-        host.run_until(lambda: host.status == "Off." and not workers())
+        host.run_until(lambda: host.plugin.menu[0].text == "Off." and not workers())
         assert not host.drawn
 
 

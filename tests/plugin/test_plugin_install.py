@@ -16,6 +16,7 @@ from streamgaze.live.capture import install
 MODULES = sorted((Path(__file__).parents[2] / "plugins").rglob("*.py"))
 IN_THE_BUNDLE = {"plugin", "pyglui", "zmq"} | {
     *("collections", "contextlib", "ctypes", "functools", "json", "logging", "os", "queue"),
+    "math",
     "pwd",
     *("subprocess", "sys", "textwrap", "threading", "time", "traceback"),
 }

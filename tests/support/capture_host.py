@@ -33,8 +33,8 @@ class Plugin:
 
 
 class Menu(list):
-    def __init__(self, label, size=(0, 0), **placement):
-        self.label, self.fixed_height = label, size[1]
+    def __init__(self, label):
+        self.label = label
 
     def widgets(self):
         return [w for item in self for w in (item if isinstance(item, Menu) else [item])]
@@ -115,7 +115,7 @@ class Host:
         gui.ui = SimpleNamespace(
             Info_Text=lambda text: SimpleNamespace(label=None, text=text),
             Button=lambda label, function: SimpleNamespace(label=label, click=function),
-            **dict.fromkeys(("Growing_Menu", "Scrolling_Menu"), Menu),
+            Growing_Menu=Menu,
             **dict.fromkeys(("Switch", "Slider", "Selector", "Text_Input"), Control),
         )
         parts = ("", ".ui", ".cygl", ".cygl.utils", ".pyfontstash")
@@ -130,7 +130,7 @@ class Host:
 
     @property
     def status(self):
-        return self.plugin.menu.widgets()[0].text
+        return self.plugin.menu[-1].text
 
     @property
     def labels(self):

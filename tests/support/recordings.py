@@ -1,5 +1,6 @@
 """Small files and messages as each maker writes them, built without the product's code."""
 
+import math
 import struct
 from collections import deque
 from xml.sax.saxutils import escape
@@ -88,7 +89,7 @@ def on_surface(datums, time, name="screen"):
     mapped = []
     for datum in datums:
         x, y, z = np.mean([base["normal"] for base in datum["base_data"]], axis=0).tolist()
-        position = [0.5 + 65 * x / z / 52, 0.5 - 65 * y / z / 30]
+        position = [0.5 + 65 * x / z / 52, 0.5 - 65 * y / math.hypot(x, z) / 30]
         mapped.append(
             {
                 "topic": f"{datum['topic']}_on_surface",

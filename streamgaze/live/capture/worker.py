@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
+import math
 import os
 import sys
 import threading
@@ -12,7 +14,10 @@ from collections import deque
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from streamgaze import threads
 from streamgaze.errors import StreamgazeError
+from streamgaze.gaze import Entry
+from streamgaze.live.capture.journal import CaptureJournal
 from streamgaze.live.outputs import Output, Worker
 
 if TYPE_CHECKING:
@@ -28,13 +33,13 @@ class Orders:
     """What the plugin asks. When it says stop, or is gone, this process ends whatever it is at."""
 
     def __init__(self) -> None:
-        self.waiting: deque[str] = deque()
+        self.waiting: deque[dict[str, Any]] = deque()
         self._stopped = threading.Event()
         self._parent = os.getppid()
         # On Windows, loading a library stalls while a thread waits on standard input itself.
         pipe = os.dup(0)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        threading.Thread(target=self._read, args=(pipe,), daemon=True).start()
+        threads.spawn(functools.partial(self._read, pipe), "Taking orders from Capture")
 
     @property
     def ended(self) -> bool:
@@ -44,7 +49,7 @@ class Orders:
     def _read(self, pipe: int) -> None:
         with contextlib.suppress(OSError, ValueError), open(pipe, "rb", buffering=0) as lines:
             for line in lines:
-                if (order := json.loads(line)["do"]) == "stop":
+                if (order := json.loads(line))["do"] == "stop":
                     break
                 self.waiting.append(order)
         self._stopped.set()
@@ -53,18 +58,23 @@ class Orders:
 
 
 class Link(Output):
-    """Reports to the plugin. ``attend`` is to be called several times a second."""
+    """Reports to the plugin. ``attend`` is to be called several times a second.
 
-    def __init__(self, monitor: Monitor, orders: Orders, dashboard: str | None) -> None:
+    ``signal`` says which gaze is read: the ``surface``, ``screen`` and ``distance``, or None each.
+    """
+
+    def __init__(
+        self, monitor: Monitor, orders: Orders, dashboard: str | None, signal: dict[str, str | None]
+    ) -> None:
         self._monitor, self._orders, self._dashboard = monitor, orders, dashboard
+        self._signal = signal
         self._refusal = ("", 0.0)
         self._writer = Worker("Reporting to Capture", _write)
+        self._journal = CaptureJournal(monitor, signal, self._report_entry)
+        monitor.add_output(self._journal)
 
     def prediction(self, prediction: Prediction) -> None:
         self._writer.put({"kind": "prediction", **prediction.to_dict()})
-
-    def baseline(self, source: str, time: float, values: dict[str, Any]) -> None:
-        self._writer.put({"kind": "baseline", "baseline": values})
 
     def close(self) -> None:
         self._writer.close()
@@ -73,17 +83,47 @@ class Link(Output):
         """Carry out orders and report the status. Returns whether it is time to stop."""
         while self._orders.waiting:
             try:
-                self._obey(self._orders.waiting.popleft())
+                self._obey(**self._orders.waiting.popleft())
             except StreamgazeError as error:
                 self._refusal = (str(error), monotonic() + _REFUSAL_SECONDS)
         self._writer.put({"kind": "status", **self._status()})
         return self._orders.ended
 
-    def _obey(self, order: str) -> None:
-        if order == "baseline":
+    def _report_entry(self, entry: Entry) -> None:
+        self._writer.put({"kind": "entry", **entry._asdict()})
+
+    def _obey(self, do: str, **values: Any) -> None:
+        if do == "start_baseline":
             self._monitor.start_baseline()
-        elif order == "open" and self._dashboard:
-            threading.Thread(target=webbrowser.open, args=(self._dashboard,), daemon=True).start()
+        elif do == "cancel_baseline":
+            self._monitor.cancel_baseline()
+        elif do == "drop_baseline":
+            self._monitor.cancel_baseline()
+            self._monitor.drop_baseline()
+        elif do == "configure":
+            self._configure(values)
+        elif do == "checkpoint":
+            self._journal.recording_started(values["since"])
+        elif do == "open" and self._dashboard:
+            threads.spawn(functools.partial(webbrowser.open, self._dashboard), "Opening a browser")
+
+    def _configure(self, menu: dict[str, float | None]) -> None:
+        """None stands for the default. A refusal is shown until the menu is mended."""
+        from streamgaze.pipeline import Smoothing, TriggerSettings
+
+        def given(**fields: str) -> dict[str, Any]:
+            return {field: menu[name] for field, name in fields.items() if menu[name] is not None}
+
+        try:
+            self._monitor.configure(
+                smoothing=Smoothing(**given(threshold="threshold", hysteresis="hysteresis")),
+                trigger=TriggerSettings(
+                    **given(window="trigger_window", dwell="dwell", refractory="refractory")
+                ),
+            )
+            self._refusal = ("", 0.0)
+        except StreamgazeError as error:
+            self._refusal = (f"These settings are not in use. {error}", math.inf)
 
     def _status(self) -> dict[str, Any]:
         monitor, (refusal, until) = self._monitor, self._refusal
@@ -92,15 +132,20 @@ class Link(Output):
             "problem": refusal if monotonic() < until else status.problem,
             "baseline": status.baseline,
             "baseline_remaining": status.baseline_remaining,
+            "baseline_waiting": status.baseline_waiting,
             "unfamiliar": status.unfamiliar,
             "participant": monitor.model.participant,
             "dashboard": self._dashboard,
             "windows": monitor.windows,
-            "trigger_window": monitor.trigger.window,
-            "threshold": monitor.smoothing.threshold,
-            "hysteresis": monitor.smoothing.hysteresis,
-            "dwell": monitor.trigger.dwell,
-            "refractory": monitor.trigger.refractory,
+            "settings": {
+                "model": monitor.model.name,
+                "surface": self._signal["surface"],
+                "trigger_window": monitor.trigger.window,
+                "threshold": monitor.smoothing.threshold,
+                "hysteresis": monitor.smoothing.hysteresis,
+                "dwell": monitor.trigger.dwell,
+                "refractory": monitor.trigger.refractory,
+            },
         }
 
 
