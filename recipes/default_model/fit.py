@@ -13,7 +13,6 @@ from recipes.default_model.events import Viewing
 from recipes.default_model.render import Setup, render
 from streamgaze.features import SCANPATH_FEATURES, Inputs, encode
 from streamgaze.features.course import COURSE_FEATURES
-from streamgaze.features.scanpath import DETAIL_FEATURES
 from streamgaze.models import Recipe
 from streamgaze.models.networks import build
 from streamgaze.training.examples import Examples
@@ -22,7 +21,6 @@ from streamgaze.windows import Preprocessing, WindowBuffer
 
 FEATURES = (
     *SCANPATH_FEATURES,
-    *DETAIL_FEATURES,
     *(name for name in COURSE_FEATURES if "pupil" not in name),
 )
 RECIPE = Recipe(

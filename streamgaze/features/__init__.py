@@ -3,6 +3,8 @@
 from streamgaze.features.course import COURSE_FEATURES
 from streamgaze.features.events import Events, detect_events
 from streamgaze.features.explicit import FEATURES
+from streamgaze.features.flow import FLOW_FEATURES
+from streamgaze.features.holes import HOLE_FEATURES
 from streamgaze.features.images import ALGORITHMS, IMAGE_SIZE, expand, its_images
 from streamgaze.features.inputs import FEATURE_VERSION, Encoded, Inputs, encode, refusals
 from streamgaze.features.measuring import explicit_features
@@ -16,6 +18,8 @@ __all__ = [
     "FAMILIES",
     "FEATURES",
     "FEATURE_VERSION",
+    "FLOW_FEATURES",
+    "HOLE_FEATURES",
     "IMAGE_SIZE",
     "SCANPATH_FEATURES",
     "Encoded",

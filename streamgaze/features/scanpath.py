@@ -8,9 +8,10 @@ import math
 import numpy as np
 
 from streamgaze.features.events import cyclopean
+from streamgaze.features.holes import FLICKER, HOLE_FEATURES, HOLES, SAME_PLACE
 from streamgaze.features.registry import Family, register, slots
 from streamgaze.features.shifts import SMALLEST_STEP, gaze_shifts, measure_steps, slow_speed
-from streamgaze.features.summaries import mean_std, quantile
+from streamgaze.features.summaries import mean_std, quantile, tally
 from streamgaze.gaze import Floats
 from streamgaze.windows import Window
 from streamgaze.windows.compiled import kernel
@@ -28,10 +29,7 @@ _SHIFTS = (
     *("shift_rate", "shift_large_rate", "shift_level", "shift_rightward", "shift_upward"),
     *("shift_turn", "shift_back", "shift_onward", "shift_size_change"),
 )
-SCANPATH_FEATURES = (
-    *("lost_share", "lost_count", "lost_longest", "lost_flicker"),
-    *("lid_rate", "lid_share", "lid_mean", "lid_max", "lid_min", "lid_closest"),
-    *("lid_shift", "lid_rise", "lid_still"),
+_MAIN = (
     *_HOLDS,
     *_SHIFTS,
     *("path_spread_x", "path_spread_y", "path_revisits", "path_slow_speed"),
@@ -40,45 +38,43 @@ SCANPATH_FEATURES = (
 )
 
 FINE_STEP, COARSE_STEP = 0.22, 2.0
-BLINK_EDGES = np.array([0.08, 0.12, 0.17, 0.25])
 PAUSE_EDGES = np.array([0.08, 0.14, 0.2, 0.28, 0.4, 0.7])
-DETAIL_FEATURES = (
+_DETAIL = (
     *(f"{name}_{scale}" for scale in ("coarse", "fine") for name in _HOLDS + _SHIFTS),
     "shift_fine_threshold",
-    *(f"lid_band_{k}" for k in range(len(BLINK_EDGES) + 1)),
     *(f"hold_band_{k}" for k in range(len(PAUSE_EDGES) + 1)),
 )
 """The same at two more sizes of shift, and durations in bands. They need much training data."""
-_NAMES = SCANPATH_FEATURES + DETAIL_FEATURES
+_NAMES = _MAIN + _DETAIL
+SCANPATH_FEATURES = HOLE_FEATURES + _NAMES
 _AT, _COUNT = slots(_NAMES), len(_NAMES)
 _HOLD, _SHIFT, _FIELD = slots(_HOLDS), slots(_SHIFTS), slots(_FIELD_MEASURES)
 """Positions within the groups that occur more than once."""
 
-FLICKER = 0.06
-"""Seconds. A hole this short is bridged."""
 SHORTEST_HOLD = 0.03
 HOLD_EDGES = (0.15, 0.4, 1.0)
 LARGE_SHIFT = 2.0
-SAME_PLACE = 1.5
 
 
 def scanpath_features(window: Window) -> dict[str, float]:
     """These features by name."""
-    return SCANPATH.named(window)
+    return HOLES.named(window) | SCANPATH.named(window)
 
 
 def scanpath_values(window: Window) -> Floats:
-    return _scanpath(window.samples, window.blinks, float(window.rate))
+    return _scanpath(window.samples, float(window.rate))
 
 
 SCANPATH = register(Family("scanpath", _NAMES, scanpath_values))
 
 
 @kernel
-def _scanpath(samples: Floats, blinks: Floats, rate: float) -> Floats:
+def _scanpath(samples: Floats, rate: float) -> Floats:
     out = np.zeros(_COUNT)
     x, y = cyclopean(samples)
-    seen = _holes(x, y, blinks, rate, out)
+    bridge(x, int(FLICKER * rate))
+    bridge(y, int(FLICKER * rate))
+    seen = (x == x).sum() / rate
     if seen > 0:
         steps, slow, noise = measure_steps(x, y, rate)
         shifts = gaze_shifts(x, y, rate, steps, slow, max(SMALLEST_STEP, noise))
@@ -90,8 +86,7 @@ def _scanpath(samples: Floats, blinks: Floats, rate: float) -> Floats:
         _holds(x, fine, rate, out[_AT.hold_mean_fine :])
         _shifts(fine, seen, out[_AT.shift_mean_fine :])
         out[_AT.shift_fine_threshold] = max(FINE_STEP, noise)
-        _tally(blinks[:, 1] - blinks[:, 0], BLINK_EDGES, 1.0, out[_AT.lid_band_0 :])
-        _tally((fine[1:, 0] - fine[:-1, 1]) / rate, PAUSE_EDGES, seen, out[_AT.hold_band_0 :])
+        tally((fine[1:, 0] - fine[:-1, 1]) / rate, PAUSE_EDGES, seen, out[_AT.hold_band_0 :])
         _holds(x, shifts, rate, out[_AT.hold_mean :])
         _shifts(shifts, seen, out[_AT.shift_mean :])
         _path(shifts, out)
@@ -99,53 +94,6 @@ def _scanpath(samples: Floats, blinks: Floats, rate: float) -> Floats:
         _field(x, rate, out[_AT.field_std_x :])
         _field(y, rate, out[_AT.field_std_y :])
     return out
-
-
-@kernel
-def _holes(x: Floats, y: Floats, blinks: Floats, rate: float, out: Floats) -> float:
-    """Describe losses and blinks, bridge flicker in place, and return the seconds of gaze."""
-    n, flicker = len(x), int(FLICKER * rate)
-    hidden, crossed, i = 0, 0, 0
-    while i < n:
-        first = i
-        while i < n and x[i] != x[i]:
-            i += 1
-        blink = False
-        for k in range(len(blinks)):
-            blink |= first < (blinks[k, 0] + blinks[k, 1]) / 2 * rate < i
-        if 0 < i - first <= flicker:
-            out[_AT.lost_flicker] += 1
-        elif i > first:
-            hidden += i - first
-            if not blink:
-                out[_AT.lost_share] += (i - first) / n
-                out[_AT.lost_count] += 1
-                out[_AT.lost_longest] = max(out[_AT.lost_longest], (i - first) / rate)
-            elif first > 0 and i < n:
-                dx, dy = x[i] - x[first - 1], y[i] - y[first - 1]
-                size = math.hypot(dx, dy)
-                out[_AT.lid_shift] += math.log1p(size)
-                out[_AT.lid_rise] += dy / (size + 1)
-                out[_AT.lid_still] += size < SAME_PLACE
-                crossed += 1
-        i += 1
-    bridge(x, flicker)
-    bridge(y, flicker)
-    tracked = max(1 - out[_AT.lost_share], 0.01) * n / rate
-    out[_AT.lid_shift] /= max(crossed, 1)
-    out[_AT.lid_rise] /= max(crossed, 1)
-    out[_AT.lid_still] /= tracked
-    out[_AT.lid_closest] = n / rate
-    for k in range(len(blinks)):
-        seconds = blinks[k, 1] - blinks[k, 0]
-        out[_AT.lid_rate] += 1 / tracked
-        out[_AT.lid_share] += seconds / tracked
-        out[_AT.lid_mean] += seconds / len(blinks)
-        out[_AT.lid_max] = max(out[_AT.lid_max], seconds)
-        out[_AT.lid_min] = min(out[_AT.lid_min], seconds) if k else seconds
-        if k:
-            out[_AT.lid_closest] = min(out[_AT.lid_closest], blinks[k, 0] - blinks[k - 1, 1])
-    return (n - hidden) / rate
 
 
 @kernel
@@ -205,18 +153,6 @@ def _shifts(shifts: Floats, seen: float, out: Floats) -> None:
         out[_SHIFT.shift_onward] += (turn > 0.85) / count
         last_x, last_y = right, up
     out[_SHIFT.shift_size_change] = _spread(logs, out)
-
-
-@kernel
-def _tally(seconds: Floats, edges: Floats, per: float, out: Floats) -> None:
-    """The square root of the count in each band."""
-    for value in seconds:
-        band = 0
-        for edge in edges:
-            band += value > edge + 1e-9
-        out[band] += 1 / per
-    for band in range(len(edges) + 1):
-        out[band] = math.sqrt(out[band])
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Summary statistics that are finite for every input: an empty set gives 0."""
 
+import math
+
 from streamgaze.gaze import Floats
 from streamgaze.windows.compiled import finite_kernel, kernel
 
@@ -70,3 +72,15 @@ def summarise(values: Floats, out: Floats) -> None:
     out[3], out[4], out[5] = high, low, high - low
     if len(values) >= 3 and std >= 1e-9:
         out[6], out[7] = fourth / len(values) / std**4 - 3, third / len(values) / std**3
+
+
+@kernel
+def tally(seconds: Floats, edges: Floats, per: float, out: Floats) -> None:
+    """The square root of the count in each band."""
+    for value in seconds:
+        band = 0
+        for edge in edges:
+            band += value > edge + 1e-9
+        out[band] += 1 / per
+    for band in range(len(edges) + 1):
+        out[band] = math.sqrt(out[band])
