@@ -25,6 +25,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _STUDY_COLUMNS = ("path", "participant", "label", "task", "start", "end")
+_SLACK = 1.0
+"""Seconds by which a row may stick out of its recording and still fit."""
+_ORIGINS = (
+    "A column named origin says what start and end count from: clock for the recording's own, "
+    "first for its first sample."
+)
 
 
 @runtime_checkable
@@ -306,16 +312,44 @@ def seconds_in(cells: Mapping[str, str], name: str, default: float) -> float:
 
 
 def origin_of(gaze: Gaze, rows: Sequence[Row]) -> float:
-    """Starts and ends are on the recording's clock, unless they only fit from its first sample."""
-    first = float(gaze.time.min())
+    """The time that starts and ends count from: 0 on the recording's clock, or its first sample.
+
+    It is the clock, unless the ``origin`` column says otherwise or the rows fit only the other.
+    """
+    first, last = float(gaze.time.min()), float(gaze.time.max())
     edges = [edge for row in rows for edge in (row.start, row.end) if math.isfinite(edge)]
-    latest = max(edges, default=math.inf)
-    if latest < first - 1 or (
-        any(row.end <= first for row in rows) and latest <= gaze.duration + 1
-    ):
+    if not edges:
+        return 0.0
+    stated = {row.columns.get("origin", "").lower() for row in rows} - {""}
+    if len(stated) > 1 or stated - {"clock", "first"}:
+        raise StreamgazeError(f"the origin is {' and '.join(sorted(stated))}. {_ORIGINS}")
+    # Seconds by which the rows stick out of the recording, counted in each way.
+    on_clock, from_first = (
+        max(first - origin - min(edges), 0) + max(max(edges) + origin - last, 0)
+        for origin in (0, first)
+    )
+    if stated or abs(first) <= _SLACK:
+        origin = first if "first" in stated else 0.0
+    elif on_clock <= min(_SLACK, from_first) or (on_clock <= _SLACK and min(edges) > _SLACK):
+        origin = 0.0
+        if from_first <= _SLACK:
+            gaze.warnings.append(
+                f"start and end are taken on its clock, which starts at {first:g} s, though they "
+                f"would also fit from the first sample. {_ORIGINS}"
+            )
+    elif from_first <= _SLACK or max(edges) < first:
+        origin = first
         gaze.warnings.append("start and end are taken as seconds from the first sample")
-        return first
-    return 0.0
+    elif min(edges) > last - first:
+        origin = 0.0
+    else:
+        raise StreamgazeError(
+            f"its rows run from {min(edges):g} s to {max(edges):g} s, and its clock from "
+            f"{first:g} s to {last:g} s, so they fit neither way. Correct them. {_ORIGINS}"
+        )
+    if (beyond := max(edges) + origin - last) > _SLACK:
+        gaze.warnings.append(f"a row ends {beyond:g} s after the recording, and is cut there")
+    return origin
 
 
 def _clipped(found: Iterable[Stretch], within: slice) -> Iterator[Stretch]:

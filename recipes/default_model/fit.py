@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from recipes.default_model.events import Viewing
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
-from recipes.default_model.events import Viewing
 from recipes.default_model.render import Setup, render
 from streamgaze.features import SCANPATH_FEATURES, Inputs, encode
 from streamgaze.features.course import COURSE_FEATURES

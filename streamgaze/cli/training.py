@@ -45,16 +45,35 @@ _OPTIONS = (
     ),
     click.option("--epochs", type=int, help="At most.  [default: 100]"),
     click.option("--patience", type=int, help="Epochs to wait for a better one.  [default: 10]"),
-    click.option("--batch", type=int, help="At most.  [default: 64; HTCE: 16]"),
+    click.option("--batch", type=int, help="At most.  [default: slim 512; HTCE 16; else 64]"),
     click.option(
-        "--learning-rate", type=float, help="[default: 0.002; the papers' models: 0.0001]"
+        "--learning-rate", type=float, help="[default: slim 0.004; the papers' 0.0001; else 0.002]"
     ),
     click.option("--width", type=float, help="Scales the network's layers.  [default: 1]"),
     click.option(
-        "--rate", type=float, metavar="HZ", help="Resample to.  [default: 250; HTCE: 200]"
+        "--rate",
+        type=float,
+        metavar="HZ",
+        help="Resample to.  [default: slim 60; HTCE 200; else 250]",
     ),
     click.option("--segments", type=int, help="HTCE: segments an example.  [default: 10]"),
     click.option("--segment-length", type=int, help="HTCE: samples a segment.  [default: 1024]"),
+    click.option(
+        "--weights",
+        metavar="DATASET=WEIGHT",
+        multiple=True,
+        help="How much a value of the study's dataset column counts.  [default: 1 each]",
+    ),
+    click.option("--renderings", type=int, help="Trackers simulated for events.  [default: 8]"),
+    click.option(
+        "--dictated",
+        type=click.Choice(["auto", "answer", "fit"]),
+        help="Gaze that follows a target: set it aside unless the study holds such gaze, answer "
+        "it, or fit a new detector of it.  [default: auto]",
+    ),
+    click.option(
+        "--baseline-class", metavar="CLASS", help="What a baseline shows.  [default: external]"
+    ),
     click.option("--seed", type=int, help="[default: 0]"),
     click.option("--device", metavar="NAME", help="auto, cpu, cuda or mps.  [default: auto]"),
     labelling_options,
@@ -74,6 +93,7 @@ def all_settings(
     start: str | None,
     like: str | None,
     test_augment: tuple[str, ...] = (),
+    weights: tuple[str, ...] = (),
     **options: Any,
 ) -> list["Settings"]:
     """Every combination of the options that were repeated, or listed with commas."""
@@ -81,6 +101,7 @@ def all_settings(
     from streamgaze.training.settings import Settings, parse_augment
 
     given = {name: value for name, value in options.items() if value is not None}
+    given["weights"] = dict(_weight(part) for text in weights for part in text.split(","))
     archs = _parts(arch) or ["slim"]
     if start and like:
         raise StreamgazeError("Use either --from, which keeps a model's weights, or --like.")
@@ -112,6 +133,14 @@ def load_study(path: str, layout: "Layout", labelling: "Labelling") -> "Study":
     study = read_study(path, layout, labelling)
     log.info("%s", "\n".join(study_lines(study)))
     return study
+
+
+def _weight(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    try:
+        return name.strip(), float(number)
+    except ValueError:
+        raise StreamgazeError(f"Give --weights as DATASET=WEIGHT, not {text!r}.") from None
 
 
 def _parts(values: Iterable[str]) -> list[str]:

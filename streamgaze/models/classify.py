@@ -1,11 +1,14 @@
 """Windows in, answers out: the one path from gaze to a network, live and in evaluation."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from streamgaze.features import Encoded, encode
+from streamgaze.models.dictated import dictated_log_odds
 from streamgaze.models.model import Model
 from streamgaze.models.own import OwnModel
+from streamgaze.models.pupil_unit import OTHER_UNIT, in_other_unit
 from streamgaze.windows import Window
 
 BATCH = 64
@@ -21,6 +24,8 @@ class Answer(NamedTuple):
     """One for each of the model's classes."""
     features: list[float]
     """In the order of the model's ``recipe.inputs.features``."""
+    dictated: float = -math.inf
+    """The log odds that the task dictates this gaze, for a ``TargetWatch`` to judge."""
 
 
 def classify(model: Model, windows: Sequence[Window], device: str = "auto") -> list[Answer]:
@@ -55,4 +60,7 @@ def classify_encoded(
     logits: list[list[float]] = [[]] * len(reasons)
     if None in reasons:
         logits = engine_for(model, length, device).logits(factors, features)
-    return list(map(Answer, reasons, logits, features.tolist()))
+    misread = in_other_unit(model, length, features)
+    reasons = [reason or (OTHER_UNIT if odd else None) for reason, odd in zip(reasons, misread)]
+    dictated = dictated_log_odds(model, length, features)
+    return list(map(Answer, reasons, logits, features.tolist(), dictated))

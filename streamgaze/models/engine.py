@@ -1,14 +1,17 @@
 """Running a model's networks on the CPU or an accelerator."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
+from torch import nn
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import expand
@@ -16,26 +19,63 @@ from streamgaze.models.model import Model
 
 Singles = NDArray[np.float32]
 
+log = logging.getLogger(__name__)
+
 _FEW = 8
 _OPENMP = ThreadpoolController().select(user_api="openmp").lib_controllers
 _ENGINES: "WeakKeyDictionary[Model, dict[tuple[float, str], Engine]]" = WeakKeyDictionary()
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    """The device of that name; for ``auto``, CUDA or MPS if there is one, else the CPU."""
+    """The device of that name; for ``auto``, CUDA or MPS if one works, else the CPU."""
     present = {
         "cuda": torch.cuda.is_available(),
         "mps": torch.backends.mps.is_available(),
         "cpu": True,
     }
     if name == "auto":
-        name = next(kind for kind, there in present.items() if there)
+        name = next(kind for kind, there in present.items() if there and not _fault(kind))
     kind, _, index = name.partition(":")
     count = torch.cuda.device_count() if kind == "cuda" else 1
     if not present.get(kind) or (index and not (index.isdecimal() and int(index) < count)):
         choices = ", ".join(kind for kind, there in present.items() if there)
         raise StreamgazeError(f"There is no device {name!r} here. Choose from: auto, {choices}.")
+    if fault := _fault(name):
+        raise StreamgazeError(f"The device {name} cannot be used: {fault} Pass --device cpu.")
     return torch.device(name)
+
+
+@cache
+def _fault(name: str) -> str | None:
+    """Why a device that torch lists does not work, as when it is full or too old."""
+    try:
+        if name != "cpu":
+            image = torch.ones(1, 1, 4, 4, device=name)
+            nn.functional.conv2d(image, image).relu().item()
+    except (RuntimeError, AssertionError) as error:
+        log.info("Not using %s: %s", name, error)
+        return str(error).strip().partition("\n")[0]
+    return None
+
+
+def placed(network: nn.Module, device: torch.device, channels_last: bool = False) -> nn.Module:
+    """``network`` on ``device``. On MPS its weights are contiguous, as others have given wrong
+    results there.
+    """
+    if device.type == "mps":
+        for weights in network.parameters():
+            weights.data = weights.data.contiguous()
+    elif channels_last:
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(device)
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """For scoring: no gradients, and no TF32, which moves probabilities more than CPUs differ."""
+    exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+    with torch.inference_mode(), exact if device.type == "cuda" else nullcontext():
+        yield
 
 
 def use_one_thread() -> None:
@@ -74,22 +114,35 @@ class Engine:
         devices = [pick_device(device)]
         if device == "auto" and devices[0].type != "cpu":
             devices.append(torch.device("cpu"))
-        self._networks = {
-            place: model.network(length).requires_grad_(False).to(place) for place in devices
-        }
         self._large = model.recipe.arch == "simplenet"
-        if self._large:
-            for network in self._networks.values():
+        self._networks: dict[torch.device, nn.Module] = {}
+        self._chosen: dict[bool, torch.device] = {}
+        for place in devices:
+            network = model.network(length).requires_grad_(False)
+            if self._large:
                 network.arrange_for_prediction()  # type: ignore[operator]
-        self._chosen = dict.fromkeys((True, False), devices[0]) if len(devices) == 1 else {}
+            try:
+                self._networks[place] = placed(network, place)
+            except RuntimeError as error:
+                if place == devices[-1]:
+                    raise
+                log.info("Not using %s: %s", place, error)
 
     def logits(self, factors: Singles, features: Singles) -> list[list[float]]:
+        first, *others = self._networks
+        if not others:
+            return self._run(first, factors, features)
         few = len(factors) <= _FEW
-        if few not in self._chosen:
-            self._chosen[few] = min(
-                self._networks, key=lambda device: self._seconds(device, factors, features)
-            )
-        return self._run(self._chosen[few], factors, features)
+        try:
+            if few not in self._chosen:
+                self._chosen[few] = min(
+                    self._networks, key=lambda device: self._seconds(device, factors, features)
+                )
+            return self._run(self._chosen[few], factors, features)
+        except RuntimeError as error:  # another program has filled the card
+            log.warning("%s failed, so the CPU takes over: %s", first, error)
+            self._networks.pop(first, None)
+            return self.logits(factors, features)
 
     def _seconds(self, device: torch.device, factors: Singles, features: Singles) -> float:
         taken = []
@@ -102,11 +155,9 @@ class Engine:
     def _run(self, device: torch.device, factors: Singles, features: Singles) -> list[list[float]]:
         network = self._networks[device]
         first, second = torch.from_numpy(factors), torch.from_numpy(features)
-        with torch.inference_mode():
-            if device.type == "cpu":
-                shared = self._large and len(factors) > _FEW
-                with nullcontext() if shared else _on_this_thread():
-                    return network.forward(expand(first), second).tolist()
-            # TF32 convolutions would move probabilities by more than they differ among CPUs.
-            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-                return network.forward(expand(first.to(device)), second.to(device)).tolist()
+        if device.type == "cpu":
+            shared = self._large and len(factors) > _FEW
+            with torch.inference_mode(), nullcontext() if shared else _on_this_thread():
+                return network.forward(expand(first), second).tolist()
+        with full_precision(device):
+            return network.forward(expand(first.to(device)), second.to(device)).tolist()

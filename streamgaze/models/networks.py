@@ -6,6 +6,9 @@ from torch.nn import functional
 
 from streamgaze.models.recipe import Recipe
 
+FEATURE_LIMIT = 4
+"""Standard deviations at which the slim network cuts a feature off."""
+
 
 def build(recipe: Recipe) -> nn.Module:
     """An untrained network."""
@@ -75,7 +78,9 @@ class SimpleNet(nn.Module):
                 layer.weight.data = layer.weight.data.T.contiguous().T
 
     def forward(self, images: Tensor, features: Tensor) -> Tensor:
-        hidden = self.images(images.contiguous(memory_format=torch.channels_last))
+        if images.device.type != "mps":
+            images = images.contiguous(memory_format=torch.channels_last)
+        hidden = self.images(images)
         if self.norm is not None:
             hidden = torch.cat([hidden, self.norm(features).to(hidden.dtype)], 1)
         return self.head(hidden)
@@ -116,7 +121,7 @@ class Slim(nn.Module):
             parts.append(maps.mean((2, 3)))
         if self.norm is not None:
             # Features have long tails, and one wild value must not decide a window.
-            features = self.norm(features.asinh()).clamp_(-4, 4)
+            features = self.norm(features.asinh()).clamp_(-FEATURE_LIMIT, FEATURE_LIMIT)
             parts.append(features if self.personal is None else features[:, : self.shared])
         hidden = self.hidden(torch.cat(parts, 1)).relu_()
         if self.training:

@@ -58,7 +58,7 @@ def predict_recording(
     """A probability for each label of an HTCE model."""
     import torch
 
-    from streamgaze.models.engine import pick_device
+    from streamgaze.models.engine import full_precision, pick_device
 
     recipe = model.recipe
     if not recipe.whole_recording:
@@ -68,7 +68,7 @@ def predict_recording(
         return RecordingPrediction(source, UNKNOWN, reason, None, None, round(quality, 4))
     place = pick_device(device)
     segments = torch.from_numpy(signals(samples[segment_rows(len(samples), recipe)]))
-    with torch.inference_mode():
+    with full_precision(place):
         logits = model.network(recipe.windows[0]).to(place)(segments[None].to(place))
     chances = label_probabilities(logits.cpu().numpy(), recipe)[0]
     given = chances >= (0.5 if recipe.options["multilabel"] else chances.max())

@@ -1,8 +1,11 @@
 """A study cut into examples for one recipe: windows, or whole trials for an HTCE model."""
 
 import hashlib
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +19,10 @@ from streamgaze.models import Recipe
 from streamgaze.models.recordings import cut_all, make_trace, segment_rows, signals
 from streamgaze.training.examples import Examples, Indices, Singles
 from streamgaze.training.head_movement import emulate
-from streamgaze.training.study import Study
+from streamgaze.training.rendering import Setup, render
+from streamgaze.training.settings import Settings
+from streamgaze.training.study import Study, Trial
+from streamgaze.training.weighting import dataset_shares
 from streamgaze.windows import Window, WindowBuffer
 
 MAX_WINDOWS = 300_000
@@ -24,6 +30,8 @@ CACHE_BYTES = 1e9
 """The most that image factors may take; a quarter of that beside the gaze for EMULATE."""
 CUES = {"mean position": [0, 1], "mean pupil": [2], "lost signal": [3]}
 """What a set-up can give away by itself, as columns of ``Dataset.cues``."""
+PIECE_SECONDS = 44.0
+"""A long trial of events meets another simulated tracker this often."""
 
 
 class Cut(NamedTuple):
@@ -34,6 +42,19 @@ class Cut(NamedTuple):
     skip: float = 0.0
     keep_gaze: bool = False
     """EMULATE needs the gaze of each window, besides its factors and features."""
+    renderings: int = 0
+    """Of trials of events in the weightiest data set, for training; fewer of the others."""
+    weights: tuple[tuple[str, float], ...] = ()
+    seed: int = 0
+
+    @classmethod
+    def of(cls, recipe: Recipe, settings: Settings) -> "Cut":
+        """What training with these settings needs."""
+        cut = cls(recipe, settings.step, settings.skip, bool(settings.preset))
+        if not settings.by_committee:
+            return cut
+        weights = tuple(settings.weights.items())
+        return cut._replace(renderings=settings.renderings, weights=weights, seed=settings.seed)
 
 
 @dataclass
@@ -41,7 +62,7 @@ class Windows:
     recipe: Recipe
     features: Singles
     factors: Singles | None
-    """None in a large study, whose gaze takes less memory, and is factorised when needed."""
+    """None where gaze is kept instead, which takes less memory, and factorised when needed."""
     windows: list[Window] = field(default_factory=list)
     trackers: list[Tracker] = field(default_factory=list)
 
@@ -50,24 +71,31 @@ class Windows:
     ) -> tuple[Singles, Singles]:
         if preset is None:
             return self._factors(rows), self.features[rows]
-        turned = []
-        for row in rows:
-            window = self.windows[row]
-            time = np.arange(len(window.samples)) / window.rate + window.elapsed - window.length
-            samples = _turn(time, window.samples, preset, rng, self.trackers[row], row)
-            turned.append(replace(window, samples=samples))
+        turned = self.turned(rows, preset, rng)
         factors, features, reasons = _encode(turned, self.recipe)
         # A window that the turn has spoilt is used as it was recorded.
         spoilt = np.array([reason is not None for reason in reasons])
         factors[spoilt], features[spoilt] = self.take(rows[spoilt], rng, None)
         return factors, features
 
+    def turned(self, rows: Indices, preset: str, rng: np.random.Generator | None) -> list[Window]:
+        turned = []
+        for row in rows:
+            window = self.windows[row]
+            time = np.arange(len(window.samples)) / window.rate + window.elapsed - window.length
+            samples = _turn(time, window.samples, preset, rng, self.trackers[row], row)
+            turned.append(replace(window, samples=samples))
+        return turned
+
     def _factors(self, rows: Indices) -> Singles:
         if self.factors is not None:
             return self.factors[rows]
         windows = [_as_type(self.windows[row], np.float64) for row in rows]
-        images = replace(self.recipe.inputs, features=())
-        return _encode(windows, replace(self.recipe, inputs=images))[0]
+        return _encode(windows, self._images)[0]
+
+    @cached_property
+    def _images(self) -> Recipe:
+        return replace(self.recipe, inputs=replace(self.recipe.inputs, features=()))
 
 
 @dataclass
@@ -95,6 +123,8 @@ class Traces:
 class Dataset:
     """A row for each example, answerable or not."""
 
+    study: Study
+    """Without its gaze."""
     recipe: Recipe
     trial: Indices
     end: Floats
@@ -104,6 +134,41 @@ class Dataset:
     targets: Singles
     cues: Floats
     inputs: Windows | Traces
+    blinkless: NDArray[np.bool_]
+    """Whether the example's blinks were hidden in rendering it."""
+    variants: "Dataset | None" = None
+    """The same trials through many simulated trackers, in a study of events."""
+
+    @property
+    def for_training(self) -> "Dataset":
+        return self.variants or self
+
+    @property
+    def features(self) -> Singles:
+        if isinstance(self.inputs, Windows):
+            return self.inputs.features
+        return np.zeros((len(self.trial), 0), np.float32)
+
+    @cached_property
+    def labels(self) -> Indices:
+        """The index of each example's class."""
+        return self.targets.argmax(axis=1)
+
+    def imaged(self, rows: Indices) -> Indices:
+        """Those of ``rows`` whose images can be had: of variants, the first rendering's."""
+        assert isinstance(self.inputs, Windows)
+        return rows[rows < len(self.inputs.windows)] if self.inputs.factors is None else rows
+
+    def moved(self, rows: Indices, preset: str, rng: np.random.Generator) -> Singles:
+        """The features of those rows under a new head movement each."""
+        assert isinstance(self.inputs, Windows)
+        recipe = _without_images(self.recipe)
+        features = self.features[rows]
+        for some in np.array_split(np.arange(len(rows)), len(rows) // 256 + 1):
+            _, found, reasons = _encode(self.inputs.turned(rows[some], preset, rng), recipe)
+            whole = np.array([reason is None for reason in reasons])
+            features[some[whole]] = found[whole]
+        return features
 
     def rows(self, trials: Indices) -> Indices:
         """The answerable examples of those trials."""
@@ -124,24 +189,21 @@ def digest(study: Study) -> str:
     found = hashlib.sha256()
     for trial in study.trials:
         found.update(repr((trial.participant, trial.labels, trial.group, trial.tracker)).encode())
+        found.update(repr((trial.task, trial.dataset)).encode())
         found.update(trial.time.tobytes())
         found.update(trial.samples.tobytes())
     return found.hexdigest()
 
 
 def make_dataset(study: Study, cut: Cut) -> Dataset:
-    recipe = cut.recipe
-    table, inputs = _traces(study, cut) if recipe.whole_recording else _windows(study, cut)
-    trial = np.array([row.trial for row in table], np.int64)
-    return Dataset(
-        recipe,
-        trial,
-        np.array([row.end for row in table]),
-        np.array([row.reason or "" for row in table], object),
-        study.truth(recipe.classes)[trial].astype(np.float32),
-        np.array([row.cues for row in table]).reshape(-1, 4),
-        inputs,
-    )
+    """The examples of every trial as it was recorded, and for a study of events its variants."""
+    light = study.without_gaze()
+    if cut.recipe.whole_recording:
+        return _assemble(light, cut.recipe, *_traces(study, cut))
+    dataset = _assemble(light, cut.recipe, *_windows(study, cut))
+    if cut.renderings and any(trial.scanpath for trial in study.trials):
+        dataset.variants = _assemble(light, cut.recipe, *_variants(study, cut))
+    return dataset
 
 
 class _Entry(NamedTuple):
@@ -149,6 +211,24 @@ class _Entry(NamedTuple):
     end: float
     reason: str | None
     cues: list[float]
+    blinkless: bool = False
+
+
+def _assemble(
+    study: Study, recipe: Recipe, table: list[_Entry], inputs: Windows | Traces
+) -> Dataset:
+    trial = np.array([row.trial for row in table], np.int64)
+    return Dataset(
+        study,
+        recipe,
+        trial,
+        np.array([row.end for row in table]),
+        np.array([row.reason or "" for row in table], object),
+        study.truth(recipe.classes)[trial].astype(np.float32),
+        np.array([row.cues for row in table]).reshape(-1, 4),
+        inputs,
+        np.array([row.blinkless for row in table], bool),
+    )
 
 
 def _traces(study: Study, cut: Cut) -> tuple[list[_Entry], Traces]:
@@ -166,12 +246,13 @@ def _windows(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
     recipe, (length,) = cut.recipe, cut.recipe.windows
     step = cut.step or length
     kept = _room_for_windows(study, cut, step)
+    encoded = recipe if kept.factors is not None else _without_images(recipe)
     table: list[_Entry] = []
     for index, trial in enumerate(study.trials):
         buffer = WindowBuffer(length, step, recipe.preprocessing, cut.skip)
         windows = cut_all(buffer, trial.time, trial.samples.astype(float))
         rows = slice(len(table), len(table) + len(windows))
-        factors, kept.features[rows], reasons = _encode(windows, recipe)
+        factors, kept.features[rows], reasons = _encode(windows, encoded)
         for window, reason in zip(windows, reasons):
             table.append(_Entry(index, window.time, reason, _cues(window.samples, window.quality)))
         if kept.factors is not None:
@@ -182,6 +263,55 @@ def _windows(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
     kept.features = kept.features[: len(table)]
     kept.factors = None if kept.factors is None else kept.factors[: len(table)]
     return table, kept
+
+
+def _variants(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
+    recipe, (length,) = _without_images(cut.recipe), cut.recipe.windows
+    shares = dataset_shares(study, dict(cut.weights))
+    counts = np.ceil(cut.renderings * shares / shares.max())
+    table, features, first = [], [np.zeros((0, len(recipe.inputs.features)), np.float32)], []
+    for number in range(cut.renderings):
+        for index, trial in enumerate(study.trials):
+            if number >= (counts[index] if trial.scanpath else 1):
+                continue
+            random = np.random.default_rng([cut.seed, number, index])
+            for time, samples, blinkless in _pieces(trial, cut.skip, length, random):
+                skip = random.uniform(0, np.clip(time[-1] - time[0] - length - 0.1, 0, length / 2))
+                buffer = WindowBuffer(
+                    length, max(cut.step or 0, length), recipe.preprocessing, skip
+                )
+                windows = cut_all(buffer, time, samples)
+                _, found, reasons = _encode(windows, recipe)
+                features.append(found)
+                table += [_Entry(index, w.time, r, [], blinkless) for w, r in zip(windows, reasons)]
+                if number == 0:
+                    first += [_as_type(window, np.float32) for window in windows]
+    return table, Windows(cut.recipe, np.concatenate(features), None, first)
+
+
+def _pieces(
+    trial: Trial, skip: float, length: float, random: np.random.Generator
+) -> Iterator[tuple[Floats, Floats, bool]]:
+    """A trial's gaze, and whether its blinks were hidden. Samples are given as they are."""
+    start, end = trial.time[0] + skip, trial.time[-1] + 1 / Setup.rate
+    if end - start < length - 0.01:
+        return
+    if trial.scanpath is None:
+        late = np.argmax(trial.time >= start)
+        yield trial.time[late:], trial.samples[late:].astype(float), False
+        return
+    edges = np.linspace(
+        start, end, max(1, round((end - start) / max(PIECE_SECONDS, 5 * length))) + 1
+    )
+    for begin, finish in itertools.pairwise(edges):
+        part, setup = trial.scanpath.between(begin, finish), Setup.draw(random)
+        if len(part.fixations):
+            hidden = part.blinks is not None and not setup.blinks
+            yield *render(part, begin, finish, setup, random), hidden
+
+
+def _without_images(recipe: Recipe) -> Recipe:
+    return replace(recipe, inputs=replace(recipe.inputs, algorithms=()))
 
 
 def _room_for_windows(study: Study, cut: Cut, step: float) -> Windows:
@@ -197,6 +327,7 @@ def _room_for_windows(study: Study, cut: Cut, step: float) -> Windows:
     room = int(np.sum(seconds // min(step, length) + 1))
     shape = (len(inputs.images), *FACTOR_SHAPE)
     cached = 4 * expected * math.prod(shape) <= CACHE_BYTES / (4 if cut.keep_gaze else 1)
+    cached &= not cut.renderings  # a committee looks at few of the images
     return Windows(
         cut.recipe,
         np.zeros((room, len(inputs.features)), np.float32),

@@ -1,9 +1,9 @@
 """Running settings on the same folds, and gathering what a report needs."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ SELECTED = "chosen on inner folds"
 
 def evaluate(
     study: Study,
-    settings: list[Settings] | None = None,
+    settings: Settings | list[Settings] | None = None,
     protocol: Protocol | None = None,
     *,
     inner_folds: int = 0,
@@ -41,6 +41,7 @@ def evaluate(
     With ``inner_folds``, one more row shows the score of choosing, in each fold, the setting with
     the best macro F1 on that many folds of its training data.
     """
+    settings = [settings] if isinstance(settings, Settings) else settings
     protocol = protocol or Protocol()
     folds = protocol.split(study)
     inner = [
@@ -95,17 +96,21 @@ class _Run:
     trains: bool = True
     held: list[HeldOut] = field(default_factory=list)
     inner_scores: list[list[float]] = field(default_factory=list)
+    differing: list[str] = field(default_factory=list)
+    """The fields in which the settings differ, beyond those that every name shows."""
 
     def all(self, wanted: list[Settings]) -> list[dict[str, Any]]:
         """One dataset is held at a time, and serves consecutive settings with the same inputs."""
         pairs = [pair for own in wanted for pair in _single(self.study, own)]
+        pairs = list({repr((own.to_dict(), r)): (own, r) for own, r in pairs}.values())
+        self.differing = _differing([own for own, _ in pairs], self.trains)
         pairs.sort(key=lambda pair: 0 if pair[1].whole_recording else pair[1].windows[0])
         study_digest, entries = digest(self.study), []
         last: Cut | None = None
         gaze = any(own.preset or own.test_augment for own, _ in pairs)
         shown = set()
         for settings, recipe in pairs:
-            cut = Cut(recipe, settings.step, settings.skip, gaze)
+            cut = Cut.of(recipe, settings)._replace(keep_gaze=gaze)
             if cut != last:
                 dataset = None  # freed before the next is made
                 dataset, last = make_dataset(self.study, cut), cut
@@ -133,7 +138,9 @@ class _Run:
         }
 
     def _one(self, dataset: Dataset, settings: Settings, study_digest: str) -> dict[str, Any]:
-        facets = _facets(settings, dataset.recipe, self.trains)
+        facets = _facets(settings, dataset.recipe, self.trains) | {
+            name: _stated(settings, name) for name in self.differing
+        }
         name = ", ".join(filter(None, facets.values()))
         jobs = [Job(dataset.recipe, settings, f, self.trains, self.explains) for f in self.folds]
         jobs += [Job(dataset.recipe, settings, fold) for folds in self.inner for fold in folds]
@@ -142,6 +149,9 @@ class _Run:
         outcomes = [next(pending) for _ in self.folds]
         held = HeldOut.collect(self.study, dataset, self.folds, outcomes)
         if held.balanced_accuracy() is None:
+            if set_aside := Counter(reason for one in outcomes for reason in one.reasons):
+                reason = set_aside.most_common(1)[0][0]
+                raise StreamgazeError(f"{name} answers no window of this study: {reason}.")
             raise StreamgazeError(
                 f"No fold of {name} has usable windows both to train and to test on. Look at the "
                 "rejected windows with `streamgaze check`."
@@ -164,6 +174,7 @@ class _Run:
             "settings": settings.to_dict(),
             "recipe": asdict(dataset.recipe),
             "windows": describe_windows(dataset),
+            "set_aside": dict(Counter(r for one in outcomes for r in one.reasons if r)),
             "epochs": [outcome.epochs for outcome in outcomes],
             "best_epochs": [outcome.best_epoch for outcome in outcomes],
             "importance": _mean_importance(outcomes),
@@ -188,6 +199,23 @@ def _facets(settings: Settings, recipe: Recipe, trains: bool) -> dict[str, str]:
         "augment": "+".join(settings.augment),
         "test": f"tested with {settings.test_augment}" if settings.test_augment else "",
     }
+
+
+def _differing(wanted: list[Settings], trains: bool) -> list[str]:
+    named = ("arch", "windows", "augment", "test_augment", "fine_tune", "device")
+    names = [own.name for own in fields(Settings) if own.name not in named]
+    models = {own.like.sha256: own.like.name for own in wanted if own.like}
+    if len(set(models.values())) == len(models) or not trains:
+        names.remove("like")
+    return [name for name in names if len({_stated(own, name) for own in wanted}) > 1]
+
+
+def _stated(settings: Settings, name: str) -> str:
+    """A setting in words, such as ``epochs 5``; nothing where it is left to the architecture."""
+    value = getattr(settings, name)
+    if isinstance(value, Model):
+        return value.sha256[:8]
+    return "" if value in (None, {}) else f"{name.replace('_', ' ')} {value}"
 
 
 def _mean_importance(outcomes: list[Outcome]) -> dict[str, float]:

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import expand
-from streamgaze.models.engine import pick_device
+from streamgaze.models.engine import full_precision, pick_device, placed
 from streamgaze.threads import map_ahead
 from streamgaze.training.examples import Examples, Indices, Singles
 from streamgaze.training.mixing import Batch, dropout, mix
@@ -88,11 +88,16 @@ def fit(
     return fitted
 
 
+def batch_size(count: int, most: int) -> int:
+    """For ``count`` examples: small enough for eight steps an epoch."""
+    return min(most, max(SMALLEST_BATCH, count // 8))
+
+
 def logits_of(network: nn.Module, examples: Examples, device: str = "auto") -> Singles:
     """The network's output for each example, in full precision, as it would be live."""
     place = pick_device(device)
-    network.to(place).eval()
-    with torch.inference_mode():
+    placed(network, place).eval()
+    with full_precision(place):
         logits = [network(*batch[:2]) for batch in scoring_batches(examples, place)]
     return torch.cat(logits).cpu().numpy()
 
@@ -116,7 +121,7 @@ class Learner:
     """A network with its optimiser, on a device."""
 
     def __init__(self, network: nn.Module, schedule: Schedule, device: torch.device) -> None:
-        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = placed(network, device, channels_last=True)
         self.schedule, self.device = schedule, device
         self.optimiser = torch.optim.AdamW(
             network.parameters(),
@@ -134,7 +139,7 @@ class Learner:
         self.network.train()
         self.prevalence = torch.from_numpy(examples.targets.mean(axis=0)).to(self.device)
         count = len(examples)
-        size = min(self.schedule.batch, max(SMALLEST_BATCH, count // 8))
+        size = batch_size(count, self.schedule.batch)
         # Nearly equal batches: batch normalisation cannot learn from a last batch of one.
         parts = np.array_split(rng.permutation(count), min(math.ceil(count / size), count // 2))
         with ExitStack() as stack:
@@ -146,7 +151,7 @@ class Learner:
 
     def loss_on(self, examples: Examples) -> float:
         self.network.eval()
-        with torch.no_grad():
+        with full_precision(self.device):
             batches = scoring_batches(examples, self.device)
             return float(sum(self._loss(b) * len(b.targets) for b in batches)) / len(examples)
 

@@ -153,6 +153,23 @@ def hold_out(study: Study, trials: Indices, seed: int) -> tuple[Indices, Indices
     return trials, trials[:0]
 
 
+def parts_of(study: Study, trials: Indices, most: int, seed: int) -> Indices:
+    """For each trial of the study, the part of ``trials`` that it is in, or -1.
+
+    Parts are by person if there are three, else by group, and without any one of them every class
+    is still there. Where that cannot be done, there are none.
+    """
+    part, wanted = np.full(len(study.trials), -1), _labels(study, trials)
+    for units, fewest in ((study.people, 3), (study.groups, 4)):
+        if (count := len(set(units[trials]))) >= fewest:
+            piles = _deal(study, trials, units, min(most, count), seed)
+            if all(_labels(study, np.setdiff1d(trials, pile)) == wanted for pile in piles):
+                for number, pile in enumerate(piles):
+                    part[pile] = number
+                break
+    return part
+
+
 def _each_held_out(
     prefix: str, trials: Indices, piles: list[Indices]
 ) -> list[tuple[str, Indices, Indices]]:
@@ -163,11 +180,12 @@ def _each_held_out(
 
 
 def _deal(study: Study, trials: Indices, units: NDArray, count: int, seed: int) -> list[Indices]:
-    """Deal people or groups onto ``count`` piles like cards, the same labels in a row."""
+    """Deal people or groups onto ``count`` piles like cards, the same kinds in a row."""
     kinds = _kinds(study, trials, units)
     names = sorted(kinds)
     shuffled = [names[k] for k in np.random.default_rng(seed).permutation(len(names))]
-    order = sorted(shuffled, key=lambda unit: sorted(kinds[unit]))
+    sources = dict(zip(units[trials], study.datasets[trials]))
+    order = sorted(shuffled, key=lambda unit: (sources[unit], sorted(kinds[unit])))
     return [trials[np.isin(units[trials], order[pile::count])] for pile in range(count)]
 
 

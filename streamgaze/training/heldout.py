@@ -36,13 +36,16 @@ class HeldOut:
         cls, study: Study, dataset: Dataset, folds: list[Fold], outcomes: list[Outcome]
     ) -> "HeldOut":
         tested = [np.flatnonzero(np.isin(dataset.trial, fold.test)) for fold in folds]
-        classes, parts = dataset.recipe.classes, []
+        classes, parts, why = dataset.recipe.classes, [], []
         for rows, outcome in zip(tested, outcomes):
             parts.append(np.full((len(rows), len(classes)), np.nan))
+            why.append(dataset.reasons[rows])
             if outcome.rows:
-                parts[-1][np.searchsorted(rows, outcome.rows)] = outcome.probabilities
-        rows, probabilities = np.concatenate(tested), np.concatenate(parts)
-        reasons = dataset.reasons[rows]
+                places = np.searchsorted(rows, outcome.rows)
+                parts[-1][places], why[-1][places] = outcome.probabilities, outcome.reasons or ""
+        rows, reasons = np.concatenate(tested), np.concatenate(why)
+        probabilities = np.concatenate(parts)
+        probabilities[reasons != ""] = np.nan
         reasons[np.isnan(probabilities[:, 0]) & (reasons == "")] = UNTRAINED
         return cls(
             study,

@@ -3,12 +3,11 @@
 from collections import defaultdict
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from streamgaze.models import Recipe
-from streamgaze.models.engine import pick_device
+from streamgaze.models.engine import full_precision, pick_device, placed
 from streamgaze.models.recordings import SIGNALS
 from streamgaze.training.examples import Examples
 from streamgaze.training.fitting import scoring_batches
@@ -19,13 +18,13 @@ def importance(
 ) -> dict[str, float]:
     """By input, the mean rise in log loss when each example gets that input from another."""
     place = pick_device(device)
-    network.to(place).eval()
+    placed(network, place).eval()
     names, axis = (SIGNALS, 2) if recipe.whole_recording else (recipe.inputs.images, 1)
     inputs = [(name, 0, axis, index) for index, name in enumerate(names)]
     inputs += [(name, 1, 1, index) for index, name in enumerate(recipe.inputs.features)]
     order = np.random.default_rng(0).permutation(len(examples))
     rises: dict[str, float] = defaultdict(float)
-    with torch.inference_mode():
+    with full_precision(place):
         for *parts, targets in scoring_batches(examples, place, order):
             intact = _log_loss(network(*parts), targets, recipe)
             for name, part, along, index in inputs:

@@ -3,21 +3,28 @@
 import hashlib
 import json
 import threading
+from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import softmax
 
 from streamgaze import __version__
-from streamgaze.features import FEATURE_VERSION
-from streamgaze.models import Recipe
+from streamgaze.features import FEATURE_VERSION, Encoded
+from streamgaze.models import Model, Recipe
+from streamgaze.models.classify import BATCH, classify_encoded
+from streamgaze.models.dictated import DICTATED, TargetWatch
 from streamgaze.models.engine import pick_device
+from streamgaze.models.recordings import label_probabilities
 from streamgaze.training.dataset import Dataset
+from streamgaze.training.examples import Indices
+from streamgaze.training.fitting import logits_of
 from streamgaze.training.folds import Fold
 from streamgaze.training.importance import importance
+from streamgaze.training.learning import learn
 from streamgaze.training.settings import Settings
-from streamgaze.training.trainer import fit_rows, probabilities_of
 
 # torch's seed and thread count belong to the process, and a Dask worker may have several threads.
 _ONE_AT_A_TIME = threading.Lock()
@@ -29,6 +36,8 @@ class Outcome:
 
     rows: list[int] = field(default_factory=list)
     probabilities: list[list[float]] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    """Where the model has set a row aside, why; else empty."""
     epochs: int = 0
     best_epoch: int = 0
     importance: dict[str, float] = field(default_factory=dict)
@@ -64,24 +73,44 @@ def run_job(dataset: Dataset, job: Job) -> Outcome:
 
 
 def _run(dataset: Dataset, job: Job) -> Outcome:
-    settings, recipe = job.settings, job.recipe
-    train, validation, test = (dataset.rows(trials) for trials in job.fold[1:])
-    outcome = Outcome()
+    settings, fold = job.settings, job.fold
+    train, test = dataset.rows(fold.train), dataset.rows(fold.test)
     if not len(test):
-        return outcome
-    if job.trains:
-        if np.count_nonzero(dataset.targets[train].any(axis=0)) < 2 or len(train) < 2:
-            return outcome
-        network, fitted = fit_rows(dataset, settings, train, validation)
-        if fitted.interrupted:
-            raise KeyboardInterrupt
-        outcome.epochs, outcome.best_epoch = fitted.epochs, fitted.best_epoch
-    else:
+        return Outcome()
+    if not job.trains:
         assert settings.like is not None
-        network = settings.like.network(recipe.windows[0])
-    examples = dataset.examples(test, settings.test_augment)
-    outcome.rows = test.tolist()
-    outcome.probabilities = probabilities_of(network, recipe, examples, settings.device).tolist()
-    if job.explains:
-        outcome.importance = importance(network, recipe, examples, settings.device)
+        return score(settings.like, dataset, test, settings, job.explains)
+    if np.count_nonzero(dataset.targets[train].any(axis=0)) < 2 or len(train) < 2:
+        return Outcome()
+    model, fitted, _ = learn(dataset, settings, fold.train, fold.validation)
+    if fitted.interrupted:
+        raise KeyboardInterrupt
+    outcome = score(model, dataset, test, settings, job.explains)
+    outcome.epochs, outcome.best_epoch = fitted.epochs, fitted.best_epoch
+    return outcome
+
+
+def score(
+    model: Model, dataset: Dataset, rows: Indices, settings: Settings, explains: bool = False
+) -> Outcome:
+    """A model's answers to some answerable rows, as it would give them live in each trial."""
+    recipe, (length,), device = dataset.recipe, dataset.recipe.windows, settings.device
+    examples, outcome = dataset.examples(rows, settings.test_augment), Outcome(rows.tolist())
+    if explains:
+        outcome.importance = importance(model.network(length), recipe, examples, device)
+    if recipe.whole_recording:
+        logits = logits_of(model.network(length), examples, device)
+        outcome.probabilities = label_probabilities(logits, recipe).tolist()
+        return outcome
+    answers = []
+    for some in np.array_split(np.arange(len(rows)), len(rows) // BATCH + 1):
+        encoded = Encoded(*examples.take(some, None), [None] * len(some))
+        answers += classify_encoded(model, length, encoded, device)
+    outcome.probabilities = softmax([answer.logits for answer in answers], axis=1).tolist()
+    watches: dict[int, TargetWatch] = defaultdict(lambda: TargetWatch(length))
+    for trial, end, answer in zip(
+        dataset.trial[rows].tolist(), dataset.end[rows].tolist(), answers
+    ):
+        dictated = answer.reason is None and watches[trial].push(end, answer.dictated)
+        outcome.reasons.append(DICTATED if dictated else answer.reason or "")
     return outcome

@@ -32,9 +32,9 @@ def cutout(batch: Batch, rng: np.random.Generator) -> Batch:
     return batch._replace(signal=batch.signal.masked_fill(_boxes(batch.signal, shares, rng), 0))
 
 
-def mixup(batch: Batch, rng: np.random.Generator) -> Batch:
+def mixup(batch: Batch, rng: np.random.Generator, alpha: float = MIXUP_ALPHA) -> Batch:
     """Blend each example, and its label, with its neighbour in the shuffled batch."""
-    share = torch.from_numpy(rng.beta(MIXUP_ALPHA, MIXUP_ALPHA, len(batch.targets))).float()
+    share = torch.from_numpy(rng.beta(alpha, alpha, len(batch.targets))).float()
     return Batch(*(_blend(part, share) for part in batch))
 
 

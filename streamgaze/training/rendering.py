@@ -49,7 +49,7 @@ class Setup:
     scale: float = 1
     drift: float = 0.5
     """0 holds each fixation at its mean; 1 runs it from where it began to where it ended."""
-    glide: bool = False
+    glide: bool = True
     """Whether gaze crosses a gap between fixations slowly, or rests and then jumps."""
     blinks: bool = True
     """Whether the tracker reports blinks."""
@@ -136,7 +136,7 @@ def measure(
         samples = emulate(time, samples, setup.head, seed=random, head_mounted=True)
     seen = samples[:, :2]
     if setup.dip:
-        seen[:, 1] -= setup.dip * _averaged(_within(time, blinks) * 1.0, 0.08 * setup.rate)
+        seen[:, 1] -= setup.dip * _averaged(_within(time, blinks).astype(float), 0.08 * setup.rate)
     if setup.blur:
         seen[:] = _averaged(seen, setup.blur * setup.rate)
     seen += setup.noise * random.standard_normal(seen.shape)

@@ -1,26 +1,44 @@
 """One way of training, and the recipe and schedule that follow from it for a study."""
 
+import itertools
 import math
-from dataclasses import dataclass, fields, replace
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
 from streamgaze.errors import StreamgazeError
-from streamgaze.features import ALGORITHMS, IMAGE_SIZE, Inputs
-from streamgaze.features.course import COURSE_FEATURES
+from streamgaze.features import (
+    ALGORITHMS,
+    COURSE_FEATURES,
+    FEATURES,
+    FLOW_FEATURES,
+    HOLE_FEATURES,
+    IMAGE_SIZE,
+    Inputs,
+)
 from streamgaze.gaze import LEFT_PUPIL, RIGHT_PUPIL, is_valid
-from streamgaze.models import Model, Recipe
+from streamgaze.models import Model, Recipe, load_model
+from streamgaze.models.pupil_unit import SIZE, units_differ
 from streamgaze.models.recipe import RECORDING_ARCHITECTURES, WINDOW_ARCHITECTURES
+from streamgaze.training.calibration import resting_class
 from streamgaze.training.head_movement import PRESETS
 from streamgaze.training.study import Study
+from streamgaze.training.weighting import dataset_shares
 from streamgaze.windows import Preprocessing
 from streamgaze.windows.filling import fill_eyes
 
 _ABLATIONS = {"simplenet-images": ALGORITHMS} | {f"simplenet-{a}": (a,) for a in ALGORITHMS}
 ARCHITECTURES = (*WINDOW_ARCHITECTURES, *_ABLATIONS, *RECORDING_ARCHITECTURES)
 MIXING = ("dropout", "cutout", "mixup", "cutmix")
-HTCE_RATE = 200.0
+DICTATED_CHOICES = ("auto", "answer", "fit")
+HTCE_RATE, SLIM_RATE = 200.0, 60.0
+SLIM_OPTIONS = {"units": 320, "dropout": 0.3}
+_PUPIL_SIZES = (SIZE, "pupil_left_std", "pupil_right_mean", "pupil_right_std")
+_PUPIL_COURSE = tuple(name for name in COURSE_FEATURES if name.startswith("pupil"))
+_VERGENCE = tuple(name for name in FEATURES if name.startswith("verg_"))
 _RANGES = {
     "epochs": (1, 100_000),
     "patience": (1, 100_000),
@@ -32,6 +50,7 @@ _RANGES = {
     "seed": (0, 2**32 - 1),
     "skip": (0, 1e6),
     "step": (0.01, 1e6),
+    "renderings": (1, 100),
 }
 _MOST = 0.9
 """The share of trials that must have pupil size, or both eyes, for a model to use them."""
@@ -39,7 +58,11 @@ _MOST = 0.9
 
 @dataclass(frozen=True)
 class Settings:
-    """None stands for the default of the architecture."""
+    """How to train. Each field is the option of ``streamgaze train`` with that name.
+
+    None stands for the default of the architecture. ``windows`` may be one number, ``augment`` a
+    text such as ``"dynamic+cutmix"``, and ``like`` a model's name or path.
+    """
 
     arch: str = "slim"
     windows: tuple[float, ...] = ()
@@ -63,8 +86,21 @@ class Settings:
     """A model whose architecture, inputs and preprocessing are used."""
     fine_tune: bool = False
     """Whether to start from the weights of ``like``."""
+    weights: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """By the study's ``dataset``, how much it counts. Each that is not named counts 1."""
+    renderings: int = 8
+    """How many simulated trackers each trial of events is rendered through."""
+    dictated: str = "auto"
+    """For gaze that a target dictates: ``auto`` sets it aside unless the study holds such gaze,
+    ``answer`` never does, and ``fit`` learns to tell it from the study's own gaze."""
+    baseline_class: str | None = None
+    """What the wearer does in a baseline. By default ``external``, or ``rest``."""
 
     def __post_init__(self) -> None:
+        self._take_short_forms()
+        _require(self.dictated, DICTATED_CHOICES, "way to treat dictated gaze")
+        if not all(0 < weight < math.inf for weight in self.weights.values()):
+            raise StreamgazeError(f"--weights must be above 0, not {dict(self.weights)}.")
         _require(self.arch, ARCHITECTURES, "architecture")
         for name in self.augment:
             _require(name, ("none", *PRESETS, *MIXING), "augmentation")
@@ -81,6 +117,24 @@ class Settings:
                 option = name.replace("_", "-")
                 raise StreamgazeError(f"--{option} must be {low:g} to {high:g}, not {value:g}.")
 
+    def _take_short_forms(self) -> None:
+        given: dict[str, Any] = vars(self)
+        given["windows"] = tuple(np.atleast_1d(given["windows"] or ()).tolist())
+        if isinstance(given["augment"], str):
+            given["augment"] = parse_augment(given["augment"])
+        given["augment"] = tuple(given["augment"] or ())
+        if isinstance(given["like"], str | os.PathLike):
+            given["like"] = load_model(given["like"])
+        if self.like is not None:
+            if self.arch not in (Settings.arch, self.like.recipe.arch):
+                raise StreamgazeError(f"{self.like.name} sets --arch. Leave it out.")
+            given["arch"] = self.like.recipe.arch
+
+    @property
+    def by_committee(self) -> bool:
+        """Whether this is the bundled model's way of fitting."""
+        return self.arch == "slim" and not (self.like and self.fine_tune)
+
     @property
     def preset(self) -> str | None:
         return next((name for name in self.augment if name in PRESETS), None)
@@ -96,6 +150,8 @@ class Settings:
             batch, rate, decay = 16, 1e-4, 1e-5
         elif self.arch.startswith("simplenet"):
             rate, decay = 1e-4, 0.0
+        elif self.by_committee:
+            batch, rate, decay = 512, 4e-3, 0.1
         return {
             "epochs": self.epochs,
             "patience": self.patience,
@@ -109,6 +165,7 @@ class Settings:
     def to_dict(self) -> dict[str, Any]:
         unused = ("windows", "step") if self.whole_recording else ("segments", "segment_length")
         own = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in unused}
+        own["weights"] = dict(self.weights)
         return self.schedule() | {
             name: value.sha256 if isinstance(value, Model) else value
             for name, value in own.items()
@@ -141,6 +198,13 @@ def recipe_for(study: Study, settings: Settings) -> Recipe:
         )
     else:
         recipe = _window_recipe(study, settings)
+    dataset_shares(study, settings.weights)
+    resting_class(recipe.classes, settings.baseline_class)
+    if SIZE in recipe.inputs.features and (mixed := _mixed_pupil_units(study)):
+        raise StreamgazeError(
+            f"{mixed}, so they are in different units. Convert them to one, or use --arch slim, "
+            "which then reads only how the pupil changes."
+        )
     if study.multilabel and not recipe.options.get("multilabel"):
         raise StreamgazeError(
             "Some trials have several labels, and this model gives one at a time. Train with "
@@ -154,23 +218,47 @@ def single_lengths(recipe: Recipe) -> list[Recipe]:
 
 
 def _window_recipe(study: Study, settings: Settings) -> Recipe:
-    inputs = _offered(study)
+    inputs, options = _offered(study), {"width": settings.width}
+    windows = settings.windows or _fitting(Recipe.windows, study, settings.skip)
+    rate = Preprocessing.rate
     if settings.arch == "slim":
-        course = (n for n in COURSE_FEATURES if inputs.needs_pupil or not n.startswith("pupil"))
-        inputs = replace(inputs, features=(*inputs.features, *course))
-    if settings.arch in _ABLATIONS:
+        inputs, options = _slim_inputs(study, inputs), SLIM_OPTIONS | options
+        # Half of a window may be lost, and the rest must still fill an image.
+        rate = SLIM_RATE if min(windows) * SLIM_RATE >= 2 * IMAGE_SIZE else rate
+    elif settings.arch in _ABLATIONS:
         inputs = replace(inputs, algorithms=_ABLATIONS[settings.arch], features=())
     elif settings.arch == "explicit":
         inputs = replace(inputs, algorithms=())
-    preprocessing = Preprocessing(settings.rate) if settings.rate else Preprocessing()
-    windows = settings.windows or _fitting(Recipe.windows, study, settings.skip)
+    preprocessing = Preprocessing(settings.rate or rate)
     if not all(IMAGE_SIZE <= length * preprocessing.rate < math.inf for length in windows):
         raise StreamgazeError(
             f"A window needs {IMAGE_SIZE} samples: at {preprocessing.rate:g} Hz, make --window at "
             f"least {IMAGE_SIZE / preprocessing.rate:.2g} s."
         )
     arch = settings.arch.partition("-")[0]
-    return Recipe(arch, study.classes, windows, inputs, preprocessing, {"width": settings.width})
+    return Recipe(arch, study.classes, windows, inputs, preprocessing, options)
+
+
+def _slim_inputs(study: Study, offered: Inputs) -> Inputs:
+    """The bundled model's inputs, with pupil and vergence where the study has them."""
+    features = FLOW_FEATURES + HOLE_FEATURES + _VERGENCE * offered.needs_both_eyes
+    if not offered.needs_pupil:
+        return Inputs(("x", "y"), features=features)
+    sizes = () if _mixed_pupil_units(study) else _PUPIL_SIZES
+    return Inputs(("x", "y", "pupil"), features=features + _PUPIL_COURSE + sizes)
+
+
+def _mixed_pupil_units(study: Study) -> str | None:
+    """Two recordings whose pupil sizes cannot be in one unit, in words."""
+    sizes: dict[str, list[float]] = {}
+    for trial in study.trials:
+        pupils = trial.samples[:: len(trial.samples) // 50 + 1, LEFT_PUPIL::3]
+        sizes.setdefault(trial.path, []).extend(pupils[pupils > 0].tolist())
+    usual = sorted((float(np.median(own)), path) for path, own in sizes.items() if own)
+    for (small, one), (large, other) in itertools.pairwise(usual):
+        if units_differ(np.array(large), small):
+            return f"Pupils measure about {small:.3g} in {one} and {large:.3g} in {other}"
+    return None
 
 
 def _recipe_like(study: Study, settings: Settings, model: Model) -> Recipe:
@@ -181,6 +269,10 @@ def _recipe_like(study: Study, settings: Settings, model: Model) -> Recipe:
     for length in windows if settings.fine_tune else ():
         model.require(length)
     classes = recipe.classes if set(study.classes) <= set(recipe.classes) else study.classes
+    if "personal" in recipe.options and not settings.fine_tune:
+        options = {name: value for name, value in recipe.options.items() if name != "personal"}
+        inputs = replace(recipe.inputs, features=tuple(dict.fromkeys(recipe.inputs.features)))
+        recipe = replace(recipe, inputs=inputs, options=options)
     return replace(recipe, windows=windows, classes=classes)
 
 
@@ -196,9 +288,10 @@ def _fitting(lengths: tuple[float, ...], study: Study, skip: float) -> tuple[flo
 def _offered(study: Study) -> Inputs:
     abilities = []
     for trial in study.trials:
-        if valid := is_valid(trial.samples).sum():  # type: ignore[arg-type]
-            known = np.isfinite(trial.samples)
-            both = fill_eyes(trial.samples.astype(float), 0).sum() > valid / 2
+        samples = trial.samples[:: len(trial.samples) // 200 + 1].astype(float)
+        if valid := is_valid(samples).sum():
+            known = np.isfinite(samples)
+            both = fill_eyes(samples, 0).sum() > valid / 2
             abilities.append(
                 (both, (known[:, LEFT_PUPIL] | known[:, RIGHT_PUPIL]).sum() > valid / 2)
             )

@@ -1,6 +1,7 @@
 """A study: a table of recordings and people, read into labelled trials."""
 
 import math
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -13,12 +14,15 @@ from numpy.typing import NDArray
 
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import MAX_GAP, Floats, Tracker
+from streamgaze.gaze import MAX_GAP, Floats, Gaze, Tracker
 from streamgaze.labels import (
     Labelling,
     experiment_markers,
 )
-from streamgaze.recordings import Data, Listed, Recording, Recordings, Spelling
+from streamgaze.recordings import Data, Listed, Recording, Recordings, Row, Spelling
+from streamgaze.training.copies import find_copy
+from streamgaze.training.rendering import Scanpath, Setup, render
+from streamgaze.training.scanpaths import read_scanpath
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
     from streamgaze.options import Keywords
 
 MAX_CLASSES = 100
+RENDERED = Tracker("rendered from events", combined=True)
 SAME_TRIAL = 0.1
 """Seconds. Rows of one label and task that are no further apart are not independent."""
 
@@ -43,6 +48,10 @@ class Trial:
     tracker: Tracker
     group: int = 0
     """Trials of one group are not independent, and are never split between training and test."""
+    dataset: str = ""
+    """The data set that it is from, in a study of several."""
+    scanpath: Scanpath | None = None
+    """The events that its samples were rendered from, if they were."""
 
     @property
     def seconds(self) -> float:
@@ -84,6 +93,26 @@ class Study:
     def groups(self) -> NDArray[np.int64]:
         return np.array([trial.group for trial in self.trials])
 
+    @cached_property
+    def datasets(self) -> NDArray[np.str_]:
+        return np.array([trial.dataset for trial in self.trials])
+
+    @cached_property
+    def simulated(self) -> NDArray[np.bool_]:
+        return np.array([trial.tracker.simulated for trial in self.trials])
+
+    @cached_property
+    def kinds(self) -> NDArray[np.int64]:
+        """A number for each trial, shared by those of one data set, task and label."""
+        numbers: dict[tuple, int] = {}
+        keys = ((trial.dataset, trial.task, trial.labels) for trial in self.trials)
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+    def without_gaze(self) -> "Study":
+        """Who did what, which is light enough to send to another process."""
+        time, samples = np.empty(0), np.empty((0, 6), np.float32)
+        return Study([replace(t, time=time, samples=samples, scanpath=None) for t in self.trials])
+
     def truth(self, classes: tuple[str, ...]) -> NDArray[np.bool_]:
         """(trials, classes): which apply."""
         return np.array([[name in trial.labels for name in classes] for trial in self.trials])
@@ -114,11 +143,11 @@ def read_study(
     markers: Counter[str] = Counter()
     unnamed = 0
     for listed in recordings.listed:
-        recording = _read(recordings, listed)
+        recording, scanpath = _read(recordings, listed)
         gaze, name = recording.gaze, recording.rows[0].path
         unnamed += not recording.named
         markers.update(marker.label for marker in experiment_markers(gaze))
-        trials = list(_trials(recording, recordings.spelling))
+        trials = list(_trials(recording, recordings.spelling, scanpath))
         study.conflict = study.conflict or _conflict(trials)
         study.trials += _grouped(trials, first=len(study.trials))
         study.warnings += [f"{name}: {text}" for text in dict.fromkeys(gaze.warnings)]
@@ -132,6 +161,9 @@ def read_study(
     ]
     if unnamed > 1:
         study.warnings.append("each recording is taken as another participant, as none is named")
+    study.conflict = study.conflict or find_copy(
+        (trial.path, trial.participant, trial.samples) for trial in study.trials
+    )
     study.warnings += filter(None, [study.conflict])
     _check_labels(study, _name(recordings))
     return study
@@ -142,9 +174,11 @@ def _name(recordings: Recordings) -> str:
     return names[0] if len(names) == 1 else "this study"
 
 
-def _read(recordings: Recordings, listed: Listed) -> Recording:
+def _read(recordings: Recordings, listed: Listed) -> tuple[Recording, Scanpath | None]:
+    if isinstance(listed.place, Path) and (scanpath := read_scanpath(listed.place)):
+        return recordings.read(listed._replace(place=_rendered(scanpath, listed.rows))), scanpath
     try:
-        return recordings.read(listed)
+        return recordings.read(listed), None
     except StreamgazeError as error:
         if listed.in_study or len(recordings) > 1 or not isinstance(listed.place, Path):
             raise
@@ -153,7 +187,16 @@ def _read(recordings: Recordings, listed: Listed) -> Recording:
         ) from None
 
 
-def _trials(recording: Recording, spelling: Spelling) -> Iterator[Trial]:
+def _rendered(scanpath: Scanpath, rows: list[Row]) -> Gaze:
+    """Events as a good desktop tracker's samples. Gaze rests up to the edge of a nearby row."""
+    first, last = scanpath.fixations[0, 0], scanpath.fixations[:, 1].max()
+    start = min([first, *(row.start for row in rows if row.start > first - MAX_GAP)])
+    end = max([last, *(row.end for row in rows if row.end < last + MAX_GAP)])
+    random = np.random.default_rng(zlib.crc32(scanpath.fixations.tobytes()))
+    return Gaze(*render(scanpath, start, end, Setup(), random), tracker=RENDERED)
+
+
+def _trials(recording: Recording, spelling: Spelling, scanpath: Scanpath | None) -> Iterator[Trial]:
     gaze = recording.gaze
     for row, _, stretches in recording.parts():
         if not stretches:
@@ -162,14 +205,17 @@ def _trials(recording: Recording, spelling: Spelling) -> Iterator[Trial]:
             )
         for stretch in stretches:
             if labels := spelling.labels(stretch.label):
+                time = gaze.time[stretch.rows].copy()
                 yield Trial(
                     row.path,
                     row.participant,
                     labels,
                     spelling("task", row.task or stretch.task),
-                    gaze.time[stretch.rows].copy(),
+                    time,
                     gaze.samples[stretch.rows].astype(np.float32),
                     gaze.tracker,
+                    dataset=spelling("dataset", row.columns.get("dataset", "")),
+                    scanpath=scanpath and scanpath.between(time[0], time[-1]),
                 )
 
 

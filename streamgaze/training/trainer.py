@@ -1,25 +1,23 @@
 """From a study to a model."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
-import torch
 from scipy.special import softmax
-from torch import nn
 
-from streamgaze.gaze import Floats
 from streamgaze.models import Model, Recipe
+from streamgaze.models.dictated import Detector
 from streamgaze.models.engine import pick_device
-from streamgaze.models.networks import build
 from streamgaze.models.recordings import label_probabilities
 from streamgaze.training import scores
 from streamgaze.training.dataset import Cut, Dataset, make_dataset
-from streamgaze.training.examples import Examples, Indices
-from streamgaze.training.fitting import Fitted, Schedule, fit, logits_of
+from streamgaze.training.detectors import reads_flow
+from streamgaze.training.examples import Indices
 from streamgaze.training.folds import hold_out, require_classes
 from streamgaze.training.inspection import require_examples, window_lines
+from streamgaze.training.learning import Learnt, learn
 from streamgaze.training.progress import progress
 from streamgaze.training.settings import Settings, recipe_for, single_lengths
 from streamgaze.training.study import Study
@@ -28,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def train(study: Study, settings: Settings | None = None) -> Model:
-    """Fit a network for each window length, stopping early on people held out for that.
+    """Fit a model to a study: for each window length a network, and how to read it by a baseline.
 
     After Ctrl-C the model holds the best weights so far, and ``notes["interrupted"]`` is true.
     """
@@ -37,100 +35,84 @@ def train(study: Study, settings: Settings | None = None) -> Model:
     pick_device(settings.device)
     recipe = recipe_for(study, settings)
     split = hold_out(study, np.arange(len(study.trials)), settings.seed)
-    networks, measured = {}, {}
+    parts: list[Learnt] = []
+    measured = {}
     interrupted = False
     try:
         for single in single_lengths(recipe):
-            (length,) = single.windows
-            networks[length], measured[f"{length:g}"] = _train_one(study, single, settings, *split)
-            if interrupted := measured[f"{length:g}"].pop("interrupted"):
+            learnt, measured[f"{single.windows[0]:g}"] = _train_one(study, single, settings, *split)
+            parts.append(learnt)
+            if interrupted := learnt.fitted.interrupted:
                 break
     except KeyboardInterrupt:
-        if not networks:
+        if not parts:
             raise
         interrupted = True
+    model = join_lengths([part.model for part in parts])
     inherited = settings.like.people if settings.like and settings.fine_tune else []
-    return Model.from_networks(
-        replace(recipe, windows=tuple(networks)),
-        networks,
-        scores={"validation": measured},
-        people=sorted({*study.people.tolist(), *inherited}),
-        notes={"settings": settings.to_dict(), "interrupted": interrupted},
+    model.people = sorted({*study.people.tolist(), *inherited})
+    model.scores = {"validation": measured}
+    model.notes = {"settings": settings.to_dict(), "interrupted": interrupted}
+    return model
+
+
+def join_lengths(models: list[Model]) -> Model:
+    """One model from those of single window lengths.
+
+    If any of them was trained on dictated gaze, all lengths answer it.
+    """
+    lengths = tuple(model.recipe.windows[0] for model in models)
+    joined = Model(replace(models[0].recipe, windows=lengths), {})
+    guarded = all(
+        Detector.of(model, length)
+        for model, length in zip(models, lengths)
+        if reads_flow(model.recipe)
     )
-
-
-def fit_rows(
-    dataset: Dataset,
-    settings: Settings,
-    train: Indices,
-    validation: Indices,
-    on_epoch: Callable[[Fitted], None] = lambda _: None,
-) -> tuple[nn.Module, Fitted]:
-    network = _starting_network(dataset.recipe, settings)
-    fitted = fit(
-        network,
-        dataset.examples(train, settings.preset),
-        dataset.examples(validation),
-        Schedule(**settings.schedule()),
-        seed=settings.seed,
-        device=settings.device,
-        on_epoch=on_epoch,
-    )
-    return network, fitted
-
-
-def probabilities_of(network: nn.Module, recipe: Recipe, examples: Examples, device: str) -> Floats:
-    if not examples:
-        return np.empty((0, len(recipe.classes)))
-    logits = logits_of(network, examples, device).astype(float)
-    return label_probabilities(logits, recipe) if recipe.whole_recording else softmax(logits, 1)
+    for model in sorted(models, key=lambda model: model.recipe.windows):
+        tensors = model.tensors.items()
+        joined.tensors |= {k: v for k, v in tensors if guarded or not k.startswith("dictated.")}
+        joined.baseline |= model.baseline
+        joined.familiar = model.familiar
+    return joined
 
 
 def _train_one(
     study: Study, recipe: Recipe, settings: Settings, train: Indices, validation: Indices
-) -> tuple[nn.Module, dict]:
-    dataset = make_dataset(study, Cut(recipe, settings.step, settings.skip, bool(settings.preset)))
+) -> tuple[Learnt, dict[str, Any]]:
+    dataset = make_dataset(study, Cut.of(recipe, settings))
     log.info("%s", "\n".join(window_lines(dataset)))
     require_examples(study, dataset, study.classes)
-    rows, held = dataset.rows(train), dataset.rows(validation)
-    if not len(held) or (dataset.targets[held].any(0) > dataset.targets[rows].any(0)).any():
-        log.warning("Too few trials to hold some out: training for all %d epochs.", settings.epochs)
-        rows, held = np.union1d(rows, held), held[:0]
     with progress("Epoch", settings.epochs) as advance:
-        network, fitted = fit_rows(
+        learnt = learn(
             dataset,
             settings,
-            rows,
-            held,
+            train,
+            validation,
             lambda so_far: advance(
                 f"validation loss {so_far.validation_loss:.4f} (epoch {so_far.best_epoch})"
-                if len(held)
+                if so_far.validation_loss
                 else "no validation"
             ),
         )
-    if not fitted.best_epoch:
+    if not learnt.fitted.best_epoch:
         raise KeyboardInterrupt
-    measured = asdict(fitted) | {"windows": len(held)}
-    if len(held) and not fitted.interrupted:
-        multilabel = bool(recipe.options.get("multilabel"))
-        chances = probabilities_of(network, recipe, dataset.examples(held), settings.device)
-        counts = scores.tally(dataset.targets[held] > 0, scores.decide(chances, multilabel))
-        measured |= {
-            "balanced_accuracy": float(scores.balanced_accuracy(counts, multilabel)),
-            "answered": len(held) / int(np.isin(dataset.trial, validation).sum()),
-            "people": np.unique(study.people[validation]).tolist(),
-        }
-    return network, measured
+    if learnt.unseen is None:
+        log.warning("Too few trials to hold some out: trained for all %d epochs.", settings.epochs)
+    return learnt, _measured(dataset, learnt)
 
 
-def _starting_network(recipe: Recipe, settings: Settings) -> nn.Module:
-    """New weights, or a model's. Other classes than the model's get a new last layer."""
-    torch.manual_seed(settings.seed)
-    network = build(recipe)
-    if settings.like is not None and settings.fine_tune:
-        weights = settings.like.network(recipe.windows[0]).state_dict()
-        if recipe.classes != settings.like.recipe.classes:
-            last = [name for name, m in network.named_modules() if isinstance(m, nn.Linear)][-1]
-            del weights[f"{last}.weight"], weights[f"{last}.bias"]
-        network.load_state_dict(weights, strict=False)
-    return network
+def _measured(dataset: Dataset, learnt: Learnt) -> dict[str, Any]:
+    recipe, unseen = dataset.recipe, learnt.unseen
+    measured = asdict(learnt.fitted) | {"windows": len(unseen.trial) if unseen else 0}
+    if measured.pop("interrupted") or unseen is None:
+        return measured
+    multilabel, logits = bool(recipe.options.get("multilabel")), unseen.logits
+    chances = label_probabilities(logits, recipe) if recipe.whole_recording else softmax(logits, 1)
+    truth = dataset.study.truth(recipe.classes)[unseen.trial]
+    counts = scores.tally(truth, scores.decide(chances, multilabel))
+    people = np.unique(dataset.study.people[unseen.trial])
+    return measured | {
+        "balanced_accuracy": float(scores.balanced_accuracy(counts, multilabel)),
+        "answered": len(unseen.trial) / int(np.isin(dataset.trial, unseen.trial).sum()),
+        "people": people.tolist(),
+    }
