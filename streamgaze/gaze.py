@@ -27,6 +27,12 @@ SILENCE = 0.7
 """Seconds without a sample after which the signal counts as lost."""
 OUR_STREAMS, OUR_LABELS = "streamgaze_", "streamgaze:"
 """How the names of streamgaze's own marker streams begin, and its labels in others' streams."""
+CLOSED_BITS = 0x7FFC_0DE0_0000_0000
+CLOSED = float(np.array(CLOSED_BITS, np.int64).view(np.float64))
+"""A NaN with a mark in it, for ``left_x`` where the tracker shows that both eyes are shut.
+
+It is missing gaze to every program, and keeps its mark when it is copied or recorded.
+"""
 
 
 class Marker(NamedTuple):
@@ -138,5 +144,5 @@ def mask_impossible(samples: Floats, *, pupil_mm: bool = False) -> Floats:
     low, high = _BOUNDS[pupil_mm]
     possible = (samples >= low) & (samples <= high)
     possible[:, 0::3] = possible[:, 1::3] = possible[:, 0::3] & possible[:, 1::3]
-    samples[~possible] = np.nan
+    samples[~possible & (samples == samples)] = np.nan  # a NaN may be ``CLOSED``
     return samples

@@ -1,142 +1,163 @@
-"""Score the outer folds through ``Predictor``, and write the scores into the default model.
+"""Score the default model's recipe in five folds by person, and bundle the model.
 
-python -m recipes.default_model.score DATA_FOLDER WORK_FOLDER
+    python -m recipes.default_model.score DATA WORK
+
+Each fold's model is made by the trainer from the other folds' people alone, and is kept as
+``WORK/folds/outer-K.safetensors``. Windows do not overlap.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
-from sklearn.metrics import balanced_accuracy_score
 
 from recipes.default_model import second_render
-from recipes.default_model.events import FOLDS, Viewing, load
-from recipes.default_model.fit import BASELINE_SECONDS, RECIPE, cut, log_odds
-from recipes.default_model.render import Setup, render
+from recipes.default_model.build import SETTINGS
+from recipes.default_model.data import training_study, wandering
+from streamgaze.gaze import Floats
 from streamgaze.models import Model, load_model
 from streamgaze.models.model import DEFAULT
-from streamgaze.pipeline import Predictor
+from streamgaze.pipeline import Baseline
+from streamgaze.training.calibration import BASELINE_SECONDS
+from streamgaze.training.dataset import Cut, make_dataset
+from streamgaze.training.folds import Fold, Protocol
+from streamgaze.training.heldout import HeldOut
+from streamgaze.training.jobs import Outcome, score
+from streamgaze.training.learning import learn
+from streamgaze.training.rendering import Setup, render
+from streamgaze.training.settings import recipe_for, single_lengths
+from streamgaze.training.study import Study, Trial, read_study
+from streamgaze.training.trainer import join_lengths
 
-PLAIN = "200 Hz, 0.05° noise"
-SETUPS = {
-    PLAIN: Setup(),
-    "30 Hz": Setup(rate=30),
-    "1000 Hz": Setup(rate=1000),
-    "60 Hz, 0.2° noise": Setup(rate=60, noise=0.2),
-    "Dynamic head movement": Setup(head="dynamic"),
-    "Walking (sway of 12°/s)": Setup(head="dynamic", sway=12),
-    "A scene twice as wide": Setup(scale=2),
-    "Blinks as long as the lid moves": Setup(lid=1),
-    "Tracking lost 0.6 times a second": Setup(losses=0.6),
+Renderer = Callable[[Trial, np.random.Generator], tuple[Floats, Floats]]
+
+
+def through(setup: Setup, trial: Trial, random: np.random.Generator) -> tuple[Floats, Floats]:
+    return render(trial.scanpath, trial.time[0], trial.time[-1], setup, random)
+
+
+TRACKERS: dict[tuple[str, str], Renderer] = {
+    ("videos", "no blinks"): partial(through, Setup(blinks=False)),
+    ("videos", "30 Hz, 0.2° noise"): partial(through, Setup(rate=30, noise=0.2)),
+    ("videos", "walking"): partial(through, Setup(rate=60, head="dynamic", sway=12)),
+    ("videos", "twice as wide"): partial(through, Setup(rate=60, scale=2)),
+    ("videos", "0.6 losses a second"): partial(through, Setup(rate=60, losses=0.6)),
+    ("videos", "second renderer"): lambda trial, random: second_render.render(
+        trial.scanpath, random
+    ),
+    ("recall", "resting in gaps"): partial(through, Setup(glide=False)),
+    ("recall", "blinks added"): partial(through, Setup(added_blinks=0.3)),
 }
-RENDERERS = {name: partial(render, setup=setup) for name, setup in SETUPS.items()}
-RENDERERS["The second renderer"] = second_render.render
-GROUPS = {
-    "Gaze shifts: rate, size, direction": ("shift", "kind"),
-    "Time between shifts": ("hold",),
-    "Spread and revisits": ("path", "field", "course"),
-    "Blinks": ("lid",),
-    "Lost tracking": ("lost",),
-}
+LEFT_OUT = ("videos", "recall")
 
 
-def unseen_by(work: Path, people: list[str], pattern: str = "outer-*") -> dict[str, list[Model]]:
-    """For each person, the models that were not trained on them."""
-    models = [load_model(path) for path in sorted(work.glob(f"{pattern}.safetensors"))]
-    return {person: [m for m in models if person not in m.people] for person in people}
-
-
-def predict(viewings: list[Viewing], models: dict, renderer: Callable) -> pd.DataFrame:
-    """A row for each window. Windows do not overlap."""
-    random, rows = np.random.default_rng(3), []
-    for viewing in viewings:
-        time, samples = renderer(viewing, random=random)
-        for length in RECIPE.windows:
-            predictor = Predictor(models[viewing.participant][0], [length], length, "cpu")
-            rows += [
-                (*viewing[:3], length, p.probabilities["internal"] if p.probabilities else np.nan)
-                for p in predictor.push(time, samples)
-            ]
-    return pd.DataFrame(rows, columns=["person", "label", "video", "window", "p"])
-
-
-def with_baselines(viewings: list[Viewing], models: dict, plain: pd.DataFrame) -> pd.DataFrame:
-    """The start of each attentive viewing is in turn the baseline for the other videos."""
-    random, parts = np.random.default_rng(4), []
-    for viewing in viewings:
-        model = models[viewing.participant][0]
-        time, samples = render(viewing, SETUPS[PLAIN], random)
-        predictor = Predictor(model, device="cpu", baseline=BASELINE_SECONDS)
-        predictor.push(time[time <= BASELINE_SECONDS + 1], samples[time <= BASELINE_SECONDS + 1])
-        if viewing.label == "external" and predictor.baseline:
-            rest = plain[(plain.person == viewing.participant) & (plain.video != viewing.video)]
-            for length, rows in rest.groupby("window"):
-                odds = predictor.baseline.adjust(model, length, logit(rows.p))
-                parts.append(rows.assign(p=expit(odds)))
-    return pd.concat(parts)
-
-
-def measure(rows: pd.DataFrame) -> dict[str, float]:
-    answered = rows.dropna()
-    internal, called = answered.label == "internal", answered.p > 0.5
-    tallies = pd.crosstab(answered.person, [internal, called]).to_numpy()
-    drawn = tallies[np.random.default_rng(0).integers(len(tallies), size=(2000, len(tallies)))]
-    kept, false, missed, found = drawn.sum(axis=1).T
-    low, high = np.quantile((kept / (kept + false) + found / (found + missed)) / 2, [0.025, 0.975])
-    errors = (answered.p - internal).groupby((answered.p * 10).astype(int)).sum()
-    scores = {
-        "balanced_accuracy": balanced_accuracy_score(internal, called),
-        "low": low,
-        "high": high,
-        "answered": len(answered) / len(rows),
-        "calibration_error": errors.abs().sum() / len(answered),
-        "external_called_internal": called[~internal].mean(),
+def fold_models(study: Study, folder: Path) -> dict[str, Model]:
+    """A model without each fold's people, and one without each data set."""
+    everything = np.arange(len(study.trials))
+    trained = {
+        f"outer-{k}": np.setdiff1d(everything, f.test)
+        for k, f in enumerate(Protocol().split(study))
     }
-    return {name: round(float(value), 4) for name, value in scores.items()}
+    trained |= {f"without-{name}": everything[study.datasets != name] for name in LEFT_OUT}
+    paths = {name: folder / f"{name}.safetensors" for name in trained}
+    if not all(path.exists() for path in paths.values()):
+        parts: dict[str, list[Model]] = {name: [] for name in trained}
+        for recipe in single_lengths(recipe_for(study, SETTINGS)):
+            dataset = make_dataset(study, Cut.of(recipe, SETTINGS))
+            for name, trials in trained.items():
+                if dataset.targets[dataset.rows(trials)].any(axis=0).all():
+                    parts[name].append(learn(dataset, SETTINGS, trials, trials[:0]).model)
+        folder.mkdir(exist_ok=True)
+        for name, trials in trained.items():
+            model = join_lengths(parts[name])
+            model.people = sorted(set(study.people[trials].tolist()))
+            model.save(paths[name])
+    return {name: load_model(path) for name, path in paths.items()}
 
 
-def contributions(viewings: list[Viewing], work: Path) -> pd.Series:
-    """The loss in balanced accuracy at 8 s when one kind of input is shuffled among windows."""
-    windows = cut(viewings, 1, 5, varied=False)[8]
-    order = np.random.default_rng(0).permutation(len(windows.person))
-    variants = {"": windows, "ITS images": windows._replace(factors=windows.factors[order])}
-    for name, stems in GROUPS.items():
-        shuffled = [feature.startswith(stems) for feature in RECIPE.inputs.features]
-        features = np.where(shuffled, windows.features[order], windows.features)
-        variants[name] = windows._replace(features=features)
-    called = {name: np.zeros(len(order), bool) for name in variants}
-    for k in range(FOLDS):
-        model = load_model(work / f"outer-{k}.safetensors")
-        rows = windows.of(set(windows.person) - set(model.people))
-        for name, variant in variants.items():
-            called[name][rows] = log_odds(model.network(8), variant, rows) > 0
-    scores = pd.Series({k: balanced_accuracy_score(windows.internal, c) for k, c in called.items()})
-    return (scores.pop("") - scores).round(3)
+def answers(trials: list[Trial], models: list[Model]) -> Iterator[tuple[float, HeldOut]]:
+    """By window length, each trial as read by the model that has not seen its person."""
+    study = Study(trials)
+    tested = [np.flatnonzero(~np.isin(study.people, model.people)) for model in models]
+    folds = [Fold("", test[:0], test[:0], test) for test in tested]
+    for recipe in single_lengths(models[0].recipe):
+        dataset = make_dataset(study, Cut(recipe))
+        rows = [dataset.rows(test) for test in tested]
+        outcomes = [
+            score(model, dataset, own, SETTINGS) if len(own) else Outcome()
+            for model, own in zip(models, rows)
+        ]
+        if len(dataset.trial):
+            yield recipe.windows[0], HeldOut.collect(study, dataset, folds, outcomes)
+
+
+def with_baselines(held: HeldOut, models: list[Model], length: float) -> HeldOut:
+    """The first 30 s of each attentive video, or a person's first ten pictures, as the baseline for
+    their other trials.
+    """
+    held, parts = held.answered, []
+    tasks = np.array([trial.task or k for k, trial in enumerate(held.study.trials)])[held.trial]
+    attentive, odds = (
+        held.study.truth(("external",))[held.trial, 0],
+        logit(held.probabilities[:, 1]),
+    )
+    for person in np.unique(held.people):
+        own = held.people == person
+        model, resting = models[held.fold[own][0]], np.flatnonzero(own & attentive)
+        firsts = np.unique(tasks[resting], return_index=True)[1] if tasks.dtype.kind == "U" else [0]
+        for first in firsts:
+            taken = resting[first : first + int(BASELINE_SECONDS // length)]
+            rest = own & ~np.isin(tasks, tasks[taken])
+            baseline = Baseline({f"{length:g}": odds[taken].mean()}, BASELINE_SECONDS, "")
+            read = expit([baseline.adjust(model, length, [0, value])[1] for value in odds[rest]])
+            parts.append(replace(held.where(rest), probabilities=np.column_stack([1 - read, read])))
+    return HeldOut.join(parts)
+
+
+def figures(held: HeldOut) -> dict[str, float]:
+    summary, (hits, misses, _, _) = held.summary(), held.counts()
+    people = [person["balanced_accuracy"] for person in summary["people"] if person["answered"]]
+    found = {
+        "balanced_accuracy": summary["balanced_accuracy"],
+        **dict(zip(("low", "high"), summary["interval"])),
+        "answered": summary["answered"],
+        "calibration_error": summary["calibration"]["expected_error"],
+        **dict(zip(("recall_external", "recall_internal"), hits / (hits + misses))),
+        **dict(zip(("worst_person", "best_person"), np.quantile(people, [0, 1]))),
+    }
+    return {name: round(float(value), 4) for name, value in found.items()}
 
 
 def main(data: Path, work: Path) -> None:
-    viewings = load(data / "attention_bbbd")
-    models = unseen_by(work, [viewing.participant for viewing in viewings])
-    tables = {name: predict(viewings, models, renderer) for name, renderer in RENDERERS.items()}
-    tables["With a baseline"] = with_baselines(viewings, models, tables[PLAIN])
-    scores = {
-        (f"{length:g} s", name): measure(rows)
-        for name, table in tables.items()
-        for length, rows in table.groupby("window")
-    }
-    print(pd.DataFrame(scores).T.to_string())
-    people = tables[PLAIN].dropna().query("window == 8").groupby("person")
-    each = [balanced_accuracy_score(r.label == "internal", r.p > 0.5) for _, r in people]
-    print("Per person at 8 s, from least to most:", np.sort(each).round(2))
-    print(contributions(viewings, work).to_string())
-
+    study, random = training_study(data, work), np.random.default_rng(3)
+    models = fold_models(study, work / "folds")
+    outer = [model for name, model in models.items() if name.startswith("outer")]
+    sets = {name: [trial for trial in study.trials if trial.dataset == name] for name in LEFT_OUT}
+    scores = {}
+    for name, trials in sets.items():
+        for length, held in answers(trials, outer):
+            scores[name, "as rendered", length] = figures(held)
+            scores[name, "with a baseline", length] = figures(with_baselines(held, outer, length))
+        for length, held in answers(trials, [models[f"without-{name}"]]):
+            scores[name, "left out of training", length] = figures(held)
+    for (name, how), renderer in TRACKERS.items():
+        drawn = ((trial, *renderer(trial, random)) for trial in sets[name])
+        trials = [replace(t, time=time, samples=own.astype(np.float32)) for t, time, own in drawn]
+        scores |= {(name, how, n): figures(held) for n, held in answers(trials, outer)}
     model = load_model(work / "default.safetensors")
+    for length, held in answers(read_study(wandering(data, work)).trials, [model]):
+        scores["wandering", "left out of training", length] = figures(held)
+    print(pd.DataFrame(scores).T.to_string())
+
     model.scores = {"protocol": "person-independent, 5 folds, rendered from recorded events"}
-    model.scores |= {length: score for (length, name), score in scores.items() if name == PLAIN}
+    for (name, how, length), own in scores.items():
+        if how == "as rendered":
+            model.scores[f"{length:g} s" if name == "videos" else f"{length:g} s, {name}"] = own
     model.save(DEFAULT)
 
 

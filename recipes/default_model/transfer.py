@@ -1,13 +1,11 @@
-"""How the default model reads real samples, from trackers that it was not trained on.
+"""How a bundled model reads gaze of kinds that it was not trained on.
 
-python -m recipes.default_model.transfer DATA_FOLDER
+python -m recipes.default_model.transfer DATA [MODEL]
 """
 
 import logging
-import re
 import sys
-import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,99 +13,95 @@ import numpy as np
 import pandas as pd
 
 import streamgaze
-from recipes.default_model.events import Viewing
-from recipes.default_model.render import Setup, render
-from streamgaze.gaze import Floats, Gaze
+from recipes.default_model import second_render
+from recipes.default_model.data import unpacked
+from streamgaze.gaze import Floats
+from streamgaze.training.study import read_study
+
+Samples = tuple[Floats, Floats]
 
 GOOD_SIGNAL = 0.8
+ARCHIVES = {
+    "dots": "following_dots/dots.tar.xz",
+    "desk": "desk_work_head_worn/desk.tar.xz",
+    "shop": "everyday_head_worn/everyday.tar.xz",
+}
 HEAD_WORN = (
-    *("pupil_native/v3_mono", "pupil_native/v1_binocular_2d", "pupil_native/v1_mono"),
-    *("pupil_export/binocular_3d", "pupil_export/old_header_mono_2d", "xdf/neon/fixations.xdf"),
-    *("neon_export/neon_cloud", "neon_export/invisible_cloud"),
+    *("pupil_native/v3_mono", "pupil_native/v1_mono", "pupil_export/binocular_3d"),
+    *("pupil_export/old_header_mono_2d", "neon_export/neon_cloud", "neon_export/invisible_cloud"),
     *("neon_native/single_part", "neon_native/multi_part"),
 )
 
 
-def predict(time: Floats, samples: Floats, step: float | None = None, **options) -> pd.DataFrame:
+def recordings(data: Path, name: str) -> Iterator[Samples]:
+    """Of the shoppers, the time in the shop."""
+    with TemporaryDirectory() as folder:
+        for path in sorted(unpacked(data / ARCHIVES[name], Path(folder)).glob("*.csv")):
+            if path.name != "study.csv":
+                gaze = streamgaze.read(path)
+                kept = gaze.labels == name if name == "shop" else slice(None)
+                yield gaze.time[kept], gaze.samples[kept]
+
+
+def simulated(task: str, count: int = 20) -> Iterator[Samples]:
+    random = np.random.default_rng(0)
+    return (second_render.dictated(task, 40, random) for _ in range(count))
+
+
+def predict(
+    gazes: Iterable[Samples], model: str = "default", step: float | None = None
+) -> pd.DataFrame:
     """A row for each window; without a ``step``, the windows do not overlap."""
+    loaded = streamgaze.load_model(model)
     rows = [
-        (length, p.elapsed, p.quality, (p.probabilities or {}).get("internal", np.nan))
-        for length in (3, 8)
-        for p in streamgaze.Predictor("default", length, step or length, **options).push(
-            time, samples
-        )
+        (length, p.quality, (p.probabilities or {}).get("internal", np.nan))
+        for time, samples in gazes
+        for length in loaded.recipe.windows
+        for p in streamgaze.Predictor(loaded, length, step or length).push(time, samples)
     ]
-    return pd.DataFrame(rows, columns=["window", "elapsed", "quality", "p"])
+    return pd.DataFrame(rows, columns=["window", "quality", "p"])
 
 
-def summary(rows: pd.DataFrame) -> pd.Series:
-    good = rows[rows.quality >= GOOD_SIGNAL]
-    return pd.Series(
+def summary(rows: pd.DataFrame) -> pd.DataFrame:
+    """By window length. A good window is at least 80% valid."""
+    good, answered = rows[rows.quality >= GOOD_SIGNAL], rows.dropna()
+    return pd.DataFrame(
         {
-            "good windows": len(good),
-            "of them answered": good.p.notna().mean(),
-            "answered windows": rows.p.count(),
-            "of them internal": (rows.p.dropna() > 0.5).mean(),
+            "good": good.groupby("window").size(),
+            "good, answered": good.p.notna().groupby(good.window).mean(),
+            "good, internal": (good.p > 0.5).groupby(good.window).mean(),
+            "answered": answered.groupby("window").size(),
+            "answered, internal": (answered.p > 0.5).groupby(answered.window).mean(),
         }
     )
 
 
-def shops(archive: Path) -> Iterator[pd.DataFrame]:
-    """Every second person was looked at while the model was designed; the others never were."""
-    with TemporaryDirectory() as folder, tarfile.open(archive) as packed:
-        packed.extractall(folder, filter="data")
-        for k, path in enumerate(sorted(Path(folder).rglob("*.csv"))):
-            gaze = streamgaze.read(path)
-            shop = gaze.labels == "shop"
-            rows = predict(gaze.time[shop], gaze.samples[shop])
-            yield rows.assign(people="held out" if k % 2 else "seen in design")
+def unrest(path: Path, model: str = "default") -> pd.Series:
+    """By window length, the median change in probability when the first sample is dropped."""
+    gaze = streamgaze.read(path)
+    whole, cut = (predict([(gaze.time[k:], gaze.samples[k:])], model, 0.25) for k in (0, 1))
+    both = [
+        rows.set_index(["window", rows.groupby("window").cumcount()]).p for rows in (whole, cut)
+    ]
+    return (both[0] - both[1]).abs().groupby(level=0).median()
 
 
-def tracker_events(path: Path) -> tuple[Floats, Floats]:
-    """The starts and ends of the tracker's own fixations and blinks, in seconds."""
-    if path.suffix == ".asc":
-        text = path.read_text(encoding="latin-1")
-        found = (re.findall(rf"{kind} L\s+(\d+)\s+(\d+)", text) for kind in ("EFIX", "EBLINK"))
-        return tuple(np.array(spans, float).reshape(-1, 2) / 1e3 for spans in found)
-    columns = ["start timestamp [ns]", "end timestamp [ns]"]
-    tables = (pd.read_csv(path / name) for name in ("fixations.csv", "blinks.csv"))
-    return tuple(table[columns].to_numpy() / 1e9 for table in tables)
-
-
-def rerendered(gaze: Gaze, spans: Floats, blinks: Floats) -> tuple[Floats, Floats]:
-    means = pd.DataFrame(gaze.samples[:, :2])
-    places = [means[(gaze.time >= start) & (gaze.time <= end)].mean() for start, end in spans]
-    fixations = np.column_stack([spans - gaze.time[0], places])
-    fixations = fixations[np.isfinite(fixations).all(axis=1)]
-    before, after = fixations[:-1], fixations[1:]
-    saccades = np.column_stack([before[:, 1], after[:, 0], before[:, 2:], after[:, 2:]])
-    viewing = Viewing("", "", "", fixations, saccades, blinks - gaze.time[0])
-    return render(viewing, Setup(), np.random.default_rng(0))
-
-
-def agreement(path: Path) -> pd.DataFrame:
-    gaze = streamgaze.read(
-        path,
-    )
-    raw = predict(gaze.time, gaze.samples, 0.25)
-    rendered = predict(*rerendered(gaze, *tracker_events(path)), 0.25)
-    both = raw.merge(rendered, on=["window", "elapsed"]).dropna()
-    both["same label"] = (both.p_x > 0.5) == (both.p_y > 0.5)
-    both["mean difference"] = (both.p_x - both.p_y).abs()
-    return both.groupby("window")[["p_x", "p_y", "same label", "mean difference"]].mean()
-
-
-def main(data: Path) -> None:
+def main(data: Path, model: str = "default") -> None:
     logging.disable(logging.WARNING)
-    rows = pd.concat(shops(data / "everyday_head_worn" / "everyday.tar.xz"))
-    print(rows.groupby(["people", "window"]).apply(summary).round(2).to_string())
-    recordings = {name: streamgaze.read(data / "formats" / name) for name in HEAD_WORN}
-    rows = pd.concat({k: predict(g.time, g.samples, 0.25) for k, g in recordings.items()})
-    print(rows.groupby(level=0).apply(summary).round(2).to_string())
-    print(summary(rows).round(2).to_string())
-    names = ("eyelink/mono_remote_500hz/monoRemote500.asc", *HEAD_WORN[6:8])
-    print(pd.concat({name: agreement(data / "formats" / name) for name in names}).to_string())
+    tables = {name: predict(recordings(data, name), model) for name in ARCHIVES}
+    tables |= {task: predict(simulated(task), model) for task in ("cross", "steps", "pursuit")}
+    gazes = (streamgaze.read(data / "formats" / name) for name in HEAD_WORN)
+    tables["makers' samples"] = predict(((g.time, g.samples) for g in gazes), model, 0.25)
+    with TemporaryDirectory() as folder:
+        study = read_study(
+            unpacked(data / "mental_arithmetic/arithmetic.tar.xz", Path(folder)) / "study.csv"
+        )
+    for label in study.classes:
+        trials = (trial for trial in study.trials if label in trial.labels)
+        tables[label] = predict(((trial.time, trial.samples) for trial in trials), model)
+    print(pd.concat({name: summary(rows) for name, rows in tables.items()}).round(3).to_string())
+    print(unrest(data / "formats" / HEAD_WORN[0], model).round(4).to_string())
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:])

@@ -1,24 +1,21 @@
-"""Unpack the three public data sets as studies: prepare.py DATA WORK.
+"""Unpack the three public data sets as studies: python -m recipes.papers.prepare DATA WORK.
 
 DATA holds mental_arithmetic, reading_dyslexia and attention_bbbd; docs/results.md says where each
 comes from.
 """
 
-import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pandas as pd
 
-RENDERER = Path(__file__).parents[1] / "default_model" / "render.py"
+if not __package__:  # run as a script, beside an installed streamgaze
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+
+from recipes.default_model.data import unpacked, videos
+
 READING_SECONDS = 20
 """Slow readers have longer recordings, so that length would give the label away."""
-
-
-def unpack(archive: Path, work: Path) -> None:
-    with tarfile.open(archive) as files:
-        files.extractall(work, filter="data")
 
 
 def reading_study(folder: Path) -> None:
@@ -31,10 +28,10 @@ def reading_study(folder: Path) -> None:
 
 
 def main(data: Path, work: Path) -> None:
-    unpack(data / "mental_arithmetic" / "arithmetic.tar.xz", work)
-    unpack(data / "reading_dyslexia" / "recordings.tar.xz", work / "reading")
+    unpacked(data / "mental_arithmetic" / "arithmetic.tar.xz", work)
+    unpacked(data / "reading_dyslexia" / "recordings.tar.xz", work / "reading")
     reading_study(work / "reading" / "recordings")
-    subprocess.run([sys.executable, RENDERER, data / "attention_bbbd", work / "bbbd"], check=True)
+    videos(data, work)
 
 
 if __name__ == "__main__":

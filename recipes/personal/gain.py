@@ -1,10 +1,11 @@
 """What personal fitting gains over the default model, on gaze that neither has seen.
 
-    python -m recipes.personal.gain attention EVENTS_FOLDER FOLDS_FOLDER
+    python -m recipes.personal.gain attention STUDY.csv FOLDS_FOLDER
     python -m recipes.personal.gain arithmetic STUDY.csv
 
 Each person is fitted on as much as the guided task records: nine short blocks of each label.
-FOLDS_FOLDER is where recipes.default_model.build left the models that have not seen some people.
+FOLDS_FOLDER is where recipes.default_model.score left the models that have not seen some people,
+and the first study is that of the videos, from recipes.default_model.data.
 """
 
 import sys
@@ -16,8 +17,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from recipes.default_model.events import load
-from recipes.default_model.render import Setup, render
 from streamgaze import StreamgazeError, WindowBuffer, load_model
 from streamgaze.models import Model
 from streamgaze.training.personal.blocks import SKIP, Block, read_windows
@@ -36,18 +35,16 @@ class Split(NamedTuple):
     test: list[Block]
 
 
-def attention(events: str, folds: str) -> Iterator[Split]:
+def attention(study: str, folds: str) -> Iterator[Split]:
     """Fit on the start of one video, in both conditions, and test on the other videos; in turn."""
     models = [load_model(path) for path in sorted(Path(folds).glob("outer-*.safetensors"))]
-    viewings, random = load(Path(events)), np.random.default_rng(0)
+    viewings = read_study(study).trials
     for person in sorted({viewing.participant for viewing in viewings}):
         base = next(model for model in models if person not in model.people)
         videos = defaultdict(list)
         for viewing in viewings:
             if viewing.participant == person:
-                videos[viewing.video].append(
-                    Block(viewing.label, *render(viewing, Setup(), random))
-                )
+                videos[viewing.task].append(Block(*viewing.labels, viewing.time, viewing.samples))
         for video, both in videos.items():
             test = [block for other in videos if other != video for block in videos[other]]
             if len(both) == len({block.label for block in test}) == 2:

@@ -13,7 +13,7 @@ from streamgaze.devices.layout import ANGLE_UNITS, Layout
 from streamgaze.devices.lost import Bools, Codes, Flag
 from streamgaze.devices.neon import CLOSED_MM
 from streamgaze.devices.scheme import Scheme
-from streamgaze.gaze import Floats, Tracker, mask_impossible
+from streamgaze.gaze import CLOSED, LEFT_X, Floats, Tracker, mask_impossible
 
 Values = Mapping[str, Floats]
 """Some rows of a source, as a column for each role."""
@@ -149,9 +149,18 @@ class Mapped:
                 samples[:, at], samples[:, at + 1] = self._angles(values, eye, x, y)
                 if lost.any():
                     samples[lost, slice(at, at + 3) if eye else slice(6)] = np.nan
+            if shut := self._shut(values):
+                gone = np.isnan(samples[:, 0::3]).all(axis=1)
+                samples[np.logical_and.reduce([gone, *shut]), LEFT_X] = CLOSED
         return np.ascontiguousarray(
             mask_impossible(samples, pupil_mm=self._scheme.tracker.pupil_mm)
         )
+
+    def _shut(self, values: Values) -> list[Bools]:
+        """Where each eyelid or blink flag that the tracker has shows a closed eye."""
+        roles = self._scheme.roles
+        lids = [values[role] < CLOSED_MM for role in roles if role.endswith("aperture")]
+        return lids or [values[role] > 0.5 for role in roles if role.endswith("blink")]
 
     def _angles(self, values: Values, eye: str, x: Floats, y: Floats) -> Angles:
         if self._degrees:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from streamgaze.devices.geometry import Camera, pinhole
-from streamgaze.gaze import Floats, Tracker, mask_impossible
+from streamgaze.gaze import CLOSED, LEFT_X, Floats, Tracker, mask_impossible
 
 NEON = Tracker("Neon", head_mounted=True, pupil_mm=True, combined=True)
 INVISIBLE = Tracker("Pupil Invisible", head_mounted=True, combined=True)
@@ -41,10 +41,11 @@ def decode(
     samples[:, [0, 1, 3, 4][: angles.shape[1]]] = angles
     if pupils is not None:
         samples[:, 2::3] = pupils
+    if apertures is not None:
+        shut = (apertures < CLOSED_MM).all(axis=1)
+        samples[shut], samples[shut, LEFT_X] = np.nan, CLOSED
     if worn is not None:
         samples[np.asarray(worn) == 0] = np.nan
-    if apertures is not None:
-        samples[(apertures < CLOSED_MM).all(axis=1)] = np.nan
     return mask_impossible(samples, pupil_mm=True)
 
 

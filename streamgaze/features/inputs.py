@@ -23,6 +23,7 @@ MEAN_CHANNELS = ("x", "y", "pupil")
 """Channels that are the mean of the two eyes."""
 
 LOW_QUALITY = "too little valid gaze"
+EYES_CLOSED = "eyes closed"
 LOW_RATE = f"sampling rate under {MIN_SOURCE_RATE:g} Hz"
 FROZEN = "frozen gaze position"
 NO_PUPIL = "the model needs pupil size"
@@ -143,7 +144,7 @@ def _reason(
     if window.source_rate < MIN_SOURCE_RATE and window.quality > 0.1:
         return LOW_RATE
     if positions < enough or window.quality < min_valid:
-        return LOW_QUALITY
+        return EYES_CLOSED if window.closed > (1 - window.quality) / 2 else LOW_QUALITY
     if window.frozen:
         return FROZEN
     if inputs.needs_pupil and pupils < enough:

@@ -48,7 +48,7 @@ class Model:
     baseline: dict[str, list[float]] = field(default_factory=dict)
     """By window length, for each class after the first: the weight of a window's log odds, that of
     the baseline's, a constant, and the least and the most that the baseline itself may then read.
-    Models of 0.1.0 have the first three alone."""
+    The last two may be absent."""
     familiar: dict[str, list[float]] = field(default_factory=dict)
     """By feature: the range that its running mean kept to in the training data."""
     notes: dict[str, Any] = field(default_factory=dict)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamgaze.features import FLOW_FEATURES, Inputs, encode
 from streamgaze.gaze import Floats
@@ -34,10 +35,13 @@ def borrowed(length: float, model: Model | None = None) -> Detector | None:
 
 
 def holds_dictated(
-    detector: Detector, names: tuple[str, ...], features: Singles, kinds: Iterable[np.ndarray]
+    detector: Detector,
+    names: tuple[str, ...],
+    features: NDArray[np.floating],
+    kinds: Iterable[np.ndarray],
 ) -> bool:
     """Whether much of any one kind of window is dictated. Each of ``kinds`` selects rows."""
-    dictated = detector.log_odds(features[:, flow_columns(names)]) > 0
+    dictated = detector.log_odds(features[:, flow_columns(names)].astype(np.float32)) > 0
     return any(dictated[rows].mean() > KNOWN_SHARE for rows in kinds if dictated[rows].size)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamgaze.gaze import LEFT_X, LEFT_Y, RIGHT_X, Floats
+from streamgaze.gaze import CLOSED_BITS, LEFT_X, LEFT_Y, RIGHT_X, Floats
 from streamgaze.windows.compiled import kernel
 from streamgaze.windows.resampling import Micros
 
@@ -50,6 +50,15 @@ def survey(
             holes[found, 0], holes[found, 1], holes[found, 2] = opened, end, reported
             found += 1
     return holes[:found], end - start - missing, stillest
+
+
+@kernel
+def closed_samples(raw: Floats) -> int:
+    """How many of the samples are marked as ``CLOSED``."""
+    bits, count = raw.view(np.int64), 0
+    for i in range(len(bits)):
+        count += bits[i, LEFT_X] == CLOSED_BITS
+    return count
 
 
 @kernel

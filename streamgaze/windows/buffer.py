@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import MAX_GAP, MAX_RATE, MAX_STEP_BACK, Floats, as_arrays, mask_impossible
-from streamgaze.windows.blinks import remove_holes, survey
+from streamgaze.windows.blinks import closed_samples, remove_holes, survey
 from streamgaze.windows.compiled import kernel
 from streamgaze.windows.filling import fill_eyes
 from streamgaze.windows.resampling import Micros, resample, spacing
@@ -180,7 +180,7 @@ class WindowBuffer:
         self._time[:held], self._samples[:held], self._held = time, samples, held
 
     def _cut(self) -> Window:
-        samples, binocular, blinks, quality, source_rate, frozen, silent_for = _prepare(
+        samples, binocular, blinks, quality, source_rate, frozen, silent_for, closed = _prepare(
             self._time, self._samples, self._held, self._end - self._length, self._end,
             self._count, self._pupil_hole, *self._limits,
         )  # fmt: skip
@@ -197,6 +197,7 @@ class WindowBuffer:
             frozen,
             self.segment,
             silent_for,
+            closed,
         )
 
 
@@ -250,7 +251,7 @@ def _prepare(
     blink_min: float,
     blink_max: float,
     margin: float,
-) -> tuple[Floats, NDArray[np.bool_], Floats, float, float, bool, float]:
+) -> tuple[Floats, NDArray[np.bool_], Floats, float, float, bool, float, float]:
     first, last = np.searchsorted(held_time[:held], start), np.searchsorted(held_time[:held], end)
     time, raw = held_time[first:last], held_samples[first:last]
     period, longest = spacing(time)
@@ -260,4 +261,5 @@ def _prepare(
     binocular = fill_eyes(samples, pupil_hole)
     length = end - start
     frozen, silent = stillest >= length / 2, end - time[-1] if len(time) else length
-    return samples, binocular, blinks, valid / length, 1e6 / period, frozen, silent / 1e6
+    closed = closed_samples(raw) * period / length
+    return samples, binocular, blinks, valid / length, 1e6 / period, frozen, silent / 1e6, closed

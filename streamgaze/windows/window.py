@@ -63,6 +63,8 @@ class Window:
     """Counts clock jumps, long gaps and resets. No window crosses one."""
     silent_for: float = 0.0
     """Seconds from the last sample to the window's end."""
+    closed: float = 0.0
+    """The share of the window for which the tracker showed both eyes shut."""
 
     @property
     def x(self) -> Floats:

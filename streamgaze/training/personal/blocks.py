@@ -28,8 +28,6 @@ EXTRAS = {
     "pupil": ("pupil_left_mean", "pupil_left_std", "pupil_left_range", "pupil_left_skew"),
     "vergence": ("verg_horizontal_mean", "verg_horizontal_std", "verg_disparity_std"),
 }
-LEVELS = ("pupil_left_mean", "verg_horizontal_mean")
-"""The features that also follow the light and the viewing distance."""
 
 
 class Block(NamedTuple):

@@ -7,9 +7,11 @@ import numpy as np
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.models import Model, load_model
+from streamgaze.models.dictated import Detector
+from streamgaze.training.calibration import LEVELS
+from streamgaze.training.detectors import holds_dictated
 from streamgaze.training.personal.blocks import (
     EXTRAS,
-    LEVELS,
     SKIP,
     Block,
     BlockWindows,
@@ -100,6 +102,14 @@ def _extended(
         model.tensors |= {prefix + name: values for name, values in head.graft(shared).items()}
         # A baseline moves the log odds until it reads as the external blocks did.
         model.baseline[f"{length:g}"] = [1.0, -1.0, float(head.log_odds(own)[~own.internal].mean())]
+    # A person who was calibrated on gaze that a target dictates gets answers on it.
+    detectors = {n: detector for n in rows if (detector := Detector.of(base, n))}
+    if not any(
+        holds_dictated(detector, names, rows[n].features, (rows[n].internal, ~rows[n].internal))
+        for n, detector in detectors.items()
+    ):
+        for length, detector in detectors.items():
+            model.tensors |= detector.tensors(length)
     seen = rows[max(rows)].features
     model.familiar = {
         name: [float(np.min(values)), float(np.max(values))]
