@@ -12,9 +12,10 @@ from streamgaze.errors import StreamgazeError, worded
 from streamgaze.gaze import Tracker
 from streamgaze.models import Prediction
 from streamgaze.models.classify import BATCH, Answer, classify
+from streamgaze.models.dictated import DICTATED, TargetWatch
 from streamgaze.models.own import ModelLike, OwnModel, as_model
 from streamgaze.models.recipe import lengths
-from streamgaze.pipeline.baseline import Baseline, BaselineCollector
+from streamgaze.pipeline.baseline import ON_TARGET, Baseline, BaselineCollector
 from streamgaze.pipeline.familiarity import Familiarity
 from streamgaze.pipeline.smoothing import Smoothing, StateFilter
 from streamgaze.windows import Window, WindowBuffer
@@ -30,6 +31,8 @@ class Predictor:
     ``windows`` defaults to every length that the model has. ``baseline`` is a ``Baseline``, or
     the number of seconds from the first sample to take one from.
     """
+
+    KEPT = ("baseline_fault",)
 
     def __init__(
         self,
@@ -58,9 +61,12 @@ class Predictor:
             log.warning("%s", worded(warning))
         self.last_windows: dict[float, Window] = {}
         self.baseline: Baseline | None = None
+        self.baseline_fault: str | None = None
+        """Why the last attempt to take a baseline stopped, if it did."""
         self._buffers = [WindowBuffer(n, step, model.recipe.preprocessing) for n in self.windows]
         classes = len(model.recipe.classes)
         self._filters = {n: StateFilter(classes, self.smoothing) for n in self.windows}
+        self._watches = {n: TargetWatch(n) for n in self.windows}
         self._familiarity = Familiarity(model, step)
         self._collector: BaselineCollector | None = None
         self._segment, self._resets = 0, 0
@@ -117,7 +123,7 @@ class Predictor:
     def advice(self, tracker: Tracker) -> list[str]:
         """What the experimenter should know of the recent gaze, each in a sentence or two."""
         window = self.last_windows.get(self.windows[-1])
-        advice = [self._wrong_wearer()]
+        advice = [self._wrong_wearer(), self.baseline_fault]
         if window and window.quality > 0.5 and not (window.binocular.any() or tracker.combined):
             advice.append("Only one eye is tracked. Predictions go on with that eye.")
         if self.unfamiliar and self.model.baseline:
@@ -162,6 +168,7 @@ class Predictor:
         """Take the coming ``seconds`` as the baseline. An earlier one stays in use until then."""
         start = self.elapsed
         self._collector = BaselineCollector(self.model, self.windows, self.step, start, seconds)
+        self.baseline_fault = None
 
     def cancel_baseline(self) -> None:
         """Stop taking a baseline. An earlier one stays in use."""
@@ -176,7 +183,7 @@ class Predictor:
         if baseline != self.baseline:  # the evidence so far was read in another way
             for state in self._filters.values():
                 state.reset()
-        self.baseline, self._collector = baseline, None
+        self.baseline, self._collector, self.baseline_fault = baseline, None, None
 
     def take_baseline(self, time: ArrayLike, samples: ArrayLike) -> Baseline:
         """Take a whole recording as the baseline."""
@@ -194,9 +201,11 @@ class Predictor:
         seconds = other.elapsed
         collector = BaselineCollector(self.model, self.windows, self.step, 0, seconds)
         for window, answer in zip(windows, classify(self.model, windows, self.device)):
-            if answer.reason is None:
-                collector.add(window.elapsed, window.length, answer.logits[1] - answer.logits[0])
+            if (reason := other._reason(window, answer)) in (None, DICTATED):
+                collector.add(window.elapsed, window.length, None if reason else answer.logits)
         if collector.remaining(seconds) > 0:
+            if 2 * sum(collector.dictated.values()) > sum(map(len, collector.log_odds.values())):
+                raise StreamgazeError(ON_TARGET)
             raise StreamgazeError(
                 "Under half of the baseline recording has a usable signal. Record it again."
             )
@@ -206,7 +215,8 @@ class Predictor:
         """All that remembers earlier windows. Each names in ``KEPT`` what a snapshot holds."""
         filters = {f"state {length:g}": state for length, state in self._filters.items()}
         collector = {"collector": self._collector} if self._collector else {}
-        return {"familiarity": self._familiarity, **filters, **collector}
+        watches = {f"target {length:g}": watch for length, watch in self._watches.items()}
+        return {"own": self, "familiarity": self._familiarity, **filters, **watches, **collector}
 
     def _wrong_wearer(self) -> str | None:
         owner = self.model.participant
@@ -221,17 +231,19 @@ class Predictor:
         state, previous = self._filters[length], self.last_windows.get(length)
         if previous is not None and previous.segment != window.segment:
             state.reset()
+            self._watches[length].reset()
         self.last_windows[length] = window
         where = (self.source, window.time, window.elapsed, length)
         quality = round(window.quality, 4)
-        if answer.reason is not None:
-            return self._sign(Prediction.unknown(*where, answer.reason, quality))
+        reason = self._reason(window, answer)
+        if self._collector is not None and reason in (None, DICTATED):
+            self._collect(self._collector, window, None if reason else logits)
+        if reason is not None:
+            return self._sign(Prediction.unknown(*where, reason, quality))
         if length == self.windows[-1]:
             self._familiarity.push(answer.features)
-        if self._collector is not None:
-            self._collect(self._collector, window, logits[1] - logits[0])
         if self.baseline is not None:
-            logits = [0.0, self.baseline.adjust(self.model, length, logits[1] - logits[0])]
+            logits = self.baseline.adjust(self.model, length, logits)
         top = max(logits)
         odds = [math.exp(logit - top) for logit in logits]
         total = sum(odds)
@@ -243,13 +255,25 @@ class Predictor:
             Prediction(*where, "ok", None, label, chances, now, quality, smoothed=state.mean[-1])
         )
 
+    def _reason(self, window: Window, answer: Answer) -> str | None:
+        """Why the window gets no answer, in the light of those before it."""
+        if answer.reason is None and self._watches[window.length].push(
+            window.elapsed, answer.dictated
+        ):
+            return DICTATED
+        return answer.reason
+
     def _sign(self, prediction: Prediction) -> Prediction:
         """Add whose it is and how it was read."""
         prediction.participant, prediction.unfamiliar = self.participant, self.unfamiliar
         prediction.baseline = None if self.baseline is None else dict(vars(self.baseline))
         return prediction
 
-    def _collect(self, collector: BaselineCollector, window: Window, log_odds: float) -> None:
-        collector.add(window.elapsed, window.length, log_odds)
-        if collector.remaining(window.elapsed) == 0:
+    def _collect(
+        self, collector: BaselineCollector, window: Window, logits: list[float] | None
+    ) -> None:
+        collector.add(window.elapsed, window.length, logits)
+        if collector.hopeless:
+            self._collector, self.baseline_fault = None, ON_TARGET
+        elif collector.remaining(window.elapsed) == 0:
             self.use_baseline(collector.result(self.model, self.participant))

@@ -117,7 +117,7 @@ def _by_committee(
     factor = calibration.confidence(unseen)
     with torch.no_grad():
         for values in network.out.parameters():
-            values *= factor
+            values.mul_(factor)
     return fitted, unseen._replace(logits=factor * unseen.logits)
 
 

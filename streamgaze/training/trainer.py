@@ -72,6 +72,7 @@ def join_lengths(models: list[Model]) -> Model:
         tensors = model.tensors.items()
         joined.tensors |= {k: v for k, v in tensors if guarded or not k.startswith("dictated.")}
         joined.baseline |= model.baseline
+        joined.reference |= model.reference
         joined.familiar = model.familiar
     return joined
 

@@ -1,11 +1,10 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 from recipes.default_model import transfer
-from recipes.default_model.render import lose
 from streamgaze import Predictor, emulate, load_model, read, simulate
 from streamgaze.models.model import DEFAULT
+from streamgaze.training.rendering import lose
 
 
 def chances(time, samples):
@@ -58,13 +57,12 @@ def test_a_wide_scene_is_noticed_as_unfamiliar_and_still_answered():
 
 
 def test_shoppers_in_tracking_glasses_mostly_read_as_external(shared_data):
-    shops = pd.concat(transfer.shops(shared_data / "everyday_head_worn/everyday.tar.xz"))
-    summary = transfer.summary(shops[(shops.people == "held out") & (shops.window == 8)])
-    assert summary["of them answered"] >= 0.7
-    assert summary["of them internal"] <= 0.35
+    summary = transfer.summary(transfer.predict(transfer.recordings(shared_data, "shop"))).loc[8]
+    assert summary["good, answered"] >= 0.9
+    assert summary["good, internal"] <= 0.35
 
 
 def test_real_head_worn_recordings_are_answered(shared_data):
     gazes = [read(shared_data / "formats" / name) for name in transfer.HEAD_WORN]
-    rows = pd.concat(transfer.predict(gaze.time, gaze.samples, 0.5) for gaze in gazes)
-    assert transfer.summary(rows)["of them answered"] >= 0.8
+    rows = transfer.predict(((gaze.time, gaze.samples) for gaze in gazes), step=0.5)
+    assert (transfer.summary(rows)["good, answered"] >= 0.9).all()

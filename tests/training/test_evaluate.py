@@ -42,7 +42,7 @@ def test_settings_are_compared_on_the_same_folds(planted, tmp_path):
         for held in entry["predictions"]:
             assert held["participant"] in results["folds"][held["fold"]]["test"]["people"]
         assert sum(map(sum, entry["confusion"])) == entry["answered"] * entry["examples"]
-    assert {"gadf_left_x", "blink_count"} < set(entries[1]["importance"])
+    assert {"gadf_x", "lid_rate"} < set(entries[1]["importance"])
     by_name = {entry["name"]: entry for entry in entries}
     for fold, name in enumerate(chosen["chosen"]):
         inner = {own: scores[fold] for own, scores in chosen["inner_macro_f1"].items()}

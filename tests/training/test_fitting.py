@@ -58,7 +58,7 @@ def test_a_seed_repeats_a_fit():
 
 def test_emulate_is_fresh_each_time_and_independent_of_threads(planted):
     study = read_study(planted)
-    recipe = recipe_for(study, Settings(windows=(8,)))
+    recipe = recipe_for(study, Settings("simplenet", windows=(8,)))
     dataset = make_dataset(study, Cut(recipe, keep_gaze=True))
     rows = dataset.rows(np.arange(48))
     plain, turned = dataset.examples(rows), dataset.examples(rows, "dynamic")

@@ -7,7 +7,7 @@ from support.studies import invoke, write_study
 
 from streamgaze import Gaze, Predictor, emulate, load_model, read, simulate
 from streamgaze.formats import write_table
-from streamgaze.training import fitting
+from streamgaze.training import ensemble
 
 
 def accuracy(model, state, **options):
@@ -23,7 +23,7 @@ def test_a_trained_model_runs_on_a_new_person(planted, tmp_path):
     assert model.recipe.windows == (3, 8)
     assert (model.recipe.inputs.needs_pupil, model.recipe.inputs.needs_both_eyes) == (True, True)
     assert model.people == [f"p{k}" for k in range(6)]
-    assert len(model.scores["validation"]["8"]["people"]) == 1
+    assert model.scores["validation"]["8"]["people"] == model.people
     assert min(accuracy(model, "external"), accuracy(model, "internal")) > 0.8
     assert "--force" in invoke("train", planted, "--out", path, ok=False).stderr
     invoke("train", planted, "--out", path, "--epochs", 15, "--force")
@@ -77,7 +77,7 @@ def test_fine_tuning_starts_from_the_weights(planted, tmp_path):
         default.tensors["8s.out.weight"], abs=1e-4
     )
     assert set(tuned.people) > set(default.people)
-    assert not tuned.baseline
+    assert list(tuned.baseline) == ["8"]
 
 
 def test_fine_tuning_to_other_classes(planted, tmp_path):
@@ -91,7 +91,7 @@ def test_fine_tuning_to_other_classes(planted, tmp_path):
 
 
 def test_ctrl_c_saves_the_best_weights(planted, tmp_path, monkeypatch):
-    calls, mix = [], fitting.mix
+    calls, mix = [], ensemble.mixup
 
     def interrupted(*args, **options):
         calls.append(None)
@@ -99,7 +99,7 @@ def test_ctrl_c_saves_the_best_weights(planted, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return mix(*args, **options)
 
-    monkeypatch.setattr(fitting, "mix", interrupted)
+    monkeypatch.setattr(ensemble, "mixup", interrupted)
     assert invoke("train", planted, "--out", tmp_path / "m", ok=False).exit_code == 130
     model = load_model(tmp_path / "m")
     assert (model.recipe.windows, model.notes["interrupted"]) == ((3,), True)

@@ -94,6 +94,7 @@ def _extended(
         options=base.recipe.options | {"personal": len(names)},
     )
     model = Model(recipe, {}, notes={"fitted_on_top_of": base.sha256}, name="the personal model")
+    model.reference = {n: own for n, own in base.reference.items() if float(n) in rows}
     for length, own in rows.items():
         head, prefix = fit_head(own, sizes), f"{length:g}s."
         shared = {
