@@ -49,7 +49,7 @@ def test_a_trial_whose_end_marker_is_lost_is_left_out():
 
 
 def test_own_markers_are_never_labels():
-    gaze = marked((0, "internal", "streamgaze-markers"), (9, "streamgaze:internal", "Capture"))
+    gaze = marked((0, "internal", "streamgaze_markers"), (9, "streamgaze:internal", "Capture"))
     assert spans(gaze) == spans(gaze, "*internal=internal") == []
 
 
