@@ -31,6 +31,7 @@ _HOMES = {
     "Monitor": "live",
     "TriggerSettings": "pipeline",
     "emulate": "training",
+    "calibrate": "calibration",
     "events": "analysis.eye_events.listing",
     "read_study": "training.study",
     "Study": "training.study",

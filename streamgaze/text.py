@@ -1,6 +1,27 @@
 """Text from files and trackers, made safe to show."""
 
+import os
+import re
+import shlex
+from collections.abc import Iterable
+
 
 def printable(text: str) -> str:
     """Without the control characters that break XML or steer a terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def sentences(text: str) -> list[str]:
+    """``text`` cut after each full stop."""
+    return re.split(r"(?<=\.)\s+", text)
+
+
+def command_line(words: Iterable[object]) -> str:
+    """The streamgaze command with these arguments, quoted for this system's shell."""
+    quote = _quoted_for_windows if os.name == "nt" else shlex.quote
+    return " ".join(["streamgaze", *(quote(str(word)) for word in words)])
+
+
+def _quoted_for_windows(word: str) -> str:
+    """Double quotes are the ones that both cmd and PowerShell take."""
+    return word if re.fullmatch(r"[\w./\\:=-]+", word) else '"{}"'.format(word.replace('"', '""'))

@@ -72,3 +72,19 @@ def run():
         return done
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from support.browser import chromium
+
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    from support.browser import browser_page
+
+    with browser_page(browser=browser) as page:
+        yield page

@@ -27,17 +27,19 @@ def write_predictions(
     report: str | os.PathLike[str] | None = None,
     *,
     force: bool = False,
+    command: str | None = None,
     say: Callable[[str], object] = log.info,
     on_slice: Callable[[Run], object] = lambda _: None,
 ) -> None:
     """``predict`` for more recordings than memory holds. ``-`` is standard output.
 
     ``say`` gets each recording's summary. One that cannot be read does not stop the others.
+    The report quotes ``command``.
     """
-    if out == jsonl == "-":
-        raise StreamgazeError("Only one of --out and --jsonl can go to standard output.")
+    if [out, jsonl, report].count("-") > 1:
+        raise StreamgazeError("Only one of --out, --jsonl and --report can go to standard output.")
     claim_results([out, jsonl, report], force, keep=job.inputs)
-    page = Report(report) if report else None
+    page = Report(report, command) if report else None
     scores: list[TriggerScore] = []
     failed, total = 0, len(job.recordings)
     with contextlib.ExitStack() as opened:

@@ -6,12 +6,15 @@ from collections.abc import Callable
 from streamgaze.analysis.predicting import Rerun
 from streamgaze.errors import StreamgazeError
 from streamgaze.models import Prediction
+from streamgaze.web.timeline import Timeline, write_timeline
 
 
 class Report:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = path
-        self._runs: list[tuple[str, Rerun, list[Prediction]]] = []
+    """``command`` is the one that asked for it, if any did."""
+
+    def __init__(self, path: str | os.PathLike[str], command: str | None = None) -> None:
+        self._path, self._command = path, command
+        self._runs: list[tuple[Rerun, Timeline]] = []
 
     def follow(self, name: str, rerun: Rerun | None) -> Callable[[list[Prediction]], object]:
         """What is to be called with each slice of this recording's predictions."""
@@ -19,17 +22,12 @@ class Report:
             raise StreamgazeError(
                 "This model labels whole recordings, so --report has no timeline."
             )
-        self._runs.append((name, rerun, []))
-        return self._runs[-1][2].extend
+        timeline = Timeline(name, rerun.gaze, rerun.pipeline)
+        self._runs.append((rerun, timeline))
+        return lambda predictions: timeline.add(predictions, rerun.pipeline)
 
     def write(self) -> None:
-        from streamgaze.web.timeline import write_timeline
-
+        for rerun, timeline in self._runs:
+            timeline.notes = [*rerun.notes, *rerun.warnings()]
         if self._runs:
-            pipeline = self._runs[-1][1].pipeline
-            write_timeline(
-                self._path,
-                [(name, rerun.gaze, made) for name, rerun, made in self._runs],
-                window=pipeline.trigger.settings.window,
-                threshold=pipeline.smoothing.threshold,
-            )
+            write_timeline(self._path, [timeline for _, timeline in self._runs], self._command)

@@ -13,6 +13,7 @@ import click
 from streamgaze import __version__, threads
 from streamgaze.cli import lsl_settings
 from streamgaze.errors import StreamgazeError, naming_flags
+from streamgaze.text import command_line
 
 COMMANDS = (
     "demo",
@@ -33,6 +34,12 @@ COMMANDS = (
 )
 INTERRUPTED = 130
 _BATCH = {"predict", "events", "features", "export"}
+_TYPED = "streamgaze.typed"
+
+
+def typed_command() -> str:
+    """The command that is running, as it could be typed again."""
+    return click.get_current_context().meta[_TYPED]
 
 
 class _Commands(click.Group):
@@ -43,6 +50,12 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         return import_module(f"streamgaze.cli.{cmd_name}").command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        ctx.meta[_TYPED] = command_line(args)
+        return super().resolve_command(ctx, args)
 
     @naming_flags()
     def invoke(self, ctx: click.Context) -> None:

@@ -1,34 +1,33 @@
 from __future__ import annotations
 
-import contextlib
-import functools
 import logging
-import re
-import threading
-import webbrowser
-from datetime import datetime
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from streamgaze.cli.labelling import labelling_options
 from streamgaze.cli.reading import layout_options
 from streamgaze.cli.running import run, wait_option
-from streamgaze.errors import StreamgazeError
-from streamgaze.paths import claim, claim_results
+from streamgaze.text import command_line
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from streamgaze.devices import Layout
-    from streamgaze.web.task.session import Session
+    from streamgaze.calibration import PersonalModel, TaskStopped
 
 log = logging.getLogger(__name__)
 
 
+def _print_texts(context: click.Context, _option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from streamgaze.web.task.texts import ENGLISH
+
+        click.echo(ENGLISH.read_bytes(), nl=False)
+        context.exit()
+
+
 @click.command("calibrate")
 @click.argument("source", metavar="SOURCE|FILE")
-@click.option("--participant", metavar="ID", help="Whose model this is.  [default: file name]")
+@click.option("--participant", metavar="ID", help="Whose model this is.  [default: the FILE's]")
 @click.option("--out", metavar="MODEL", help="The model to write.  [default: ID.safetensors]")
 @click.option("--force", is_flag=True, help="Replace a model that exists, but no recording.")
 @click.option(
@@ -37,116 +36,76 @@ log = logging.getLogger(__name__)
     help="Leave out mean pupil size and vergence, for use in other light or at another distance.",
 )
 @click.option("--record", metavar="FILE.xdf", help="The task's recording.  [default: ID.xdf]")
+@click.option("--rounds", default=3, show_default=True, help="Of the six tasks, 1 to 20.")
+@click.option("--block", default=12, show_default=True, help="Seconds a task, 5 to 60.")
+@click.option("--texts", metavar="FILE.json", help="The task in another language.")
 @click.option(
-    "--rounds", type=click.IntRange(1, 20), default=3, show_default=True, help="Of the six tasks."
-)
-@click.option(
-    "--block", type=click.IntRange(5, 60), default=12, show_default=True, help="Seconds a task."
+    "--print-texts",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_texts,
+    help="Print the task's texts, to be translated, and exit.",
 )
 @click.option("--web-port", type=click.IntRange(0, 65535), metavar="PORT", help="Of the page.")
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
-@click.option(
-    "--marker",
-    "rules",
-    metavar="PATTERN=CLASS",
-    multiple=True,
-    help="What a FILE's markers mean, such as 11=internal.",
-)
 @wait_option
+@labelling_options
 @layout_options
-def command(
-    source: str,
-    participant: str | None,
-    out: str | None,
-    force: bool,
-    any_scene: bool,
-    record: str | None,
-    rules: tuple[str, ...],
-    layout: Layout,
-    **task: Any,
-) -> None:
-    """Fit a personal model, from a five-minute task in the browser or a labelled recording.
+def command(source: str, no_browser: bool, **options: Any) -> None:
+    """Fit a personal model, from a ten-minute task in the browser or a labelled recording.
 
     SOURCE is pupil://HOST[:PORT], neon://HOST[:PORT] or lsl://[NAME]. FILE has blocks labelled
     external and internal.
     """
+    from streamgaze.calibration import TaskStopped, calibrate
+
+    try:
+        made = calibrate(source, browser=not no_browser, run=run, **options)
+    except TaskStopped as stopped:
+        log.info("%s", _after_stopping(stopped, options))
+        raise
+    click.echo(f"{made}\nSaved the model of {made.model.participant} to {made.path}.")
+    if advice := _next_step(made, source):
+        click.echo(advice)
+
+
+def _after_stopping(stopped: TaskStopped, options: dict[str, Any]) -> str:
+    if not stopped.fittable:
+        again = _again(stopped.participant)
+        return f"Stopped with too few blocks done for a model. To start again:\n  {again}"
+    words = ["calibrate", stopped.recording, "--participant", stopped.participant]
+    words += ["--out", stopped.out]
+    words += [f"--{name}" for name in ("any-scene", "force") if options[name.replace("-", "_")]]
+    return f"Stopped early. To fit the blocks that are done:\n  {command_line(words)}"
+
+
+def _next_step(made: PersonalModel, source: str) -> str | None:
     from streamgaze.devices import Layout
     from streamgaze.sources import is_source
 
-    live = is_source(source)
-    if (live and rules) or (record and not live):
-        raise StreamgazeError("--record goes with a live SOURCE, and --marker with a FILE.")
-    file = record if live else source
-    participant = participant or (Path(file).stem if file else f"P{datetime.now():%Y%m%d-%H%M%S}")
-    stem = re.sub(r"[^\w-]+", "_", participant)
-    file, out = file or f"{stem}.xdf", out or f"{stem}.safetensors"
-    claim_results([out], force, keep=[file])
-    fit = functools.partial(_fit, file, out, participant, rules, any_scene)
-    if not live:
-        fit(layout)
-        return
-    with _task(source, claim(file), participant, layout, **task) as session:
-        try:
-            session.show_result(fit(Layout()))
-        except StreamgazeError as error:
-            session.show_result([str(error)])
-            raise
+    participant, live = str(made.model.participant), is_source(source)
+    if made.verdict != "use":
+        return f"To calibrate again:\n  {_again(participant)}" if live else None
+    words: list[object] = ["monitor" if live else "predict", source, "--model", made.path]
+    words += ["--participant", participant, *_typed(lambda name: name in Layout.__annotations__)]
+    return f"To use it:\n  {command_line(words)}"
 
 
-@contextlib.contextmanager
-def _task(
-    source: str,
-    file: Path,
-    participant: str,
-    layout: Layout,
-    *,
-    rounds: int,
-    block: int,
-    web_port: int | None,
-    no_browser: bool,
-    wait: float,
-) -> Iterator[Session]:
-    """Run the task to its end, and keep its page open for the result."""
-    from streamgaze.live.acquisition import Acquisition
-    from streamgaze.web.task.recorder import TaskRecorder
-    from streamgaze.web.task.session import Session
-
-    def invite() -> None:
-        log.info("Calibration task: %s", session.url)
-        if not no_browser:
-            threading.Thread(target=webbrowser.open, args=(session.url,), daemon=True).start()
-
-    live = Acquisition(source, layout=layout, wait=wait)
-    with contextlib.ExitStack() as stack:
-        stack.callback(live.stop)
-        recorder = TaskRecorder(file, participants={source: participant})
-        live.add_output(recorder)
-        session = Session(functools.partial(recorder.mark, source), invite, rounds, block, web_port)
-        stack.callback(session.stop_serving)
-        live.add_output(session)
-        run(live, until=session.finished.is_set)
-        if not session.finished.is_set():
-            if file.exists():
-                log.info("Stopped early. `streamgaze calibrate %s` fits the blocks done.", file)
-            raise KeyboardInterrupt
-        click.echo(f"Recorded the task to {file}.")
-        yield session
+def _again(participant: str) -> str:
+    """This command without its file names, so that it takes free ones."""
+    source = click.get_current_context().params["source"]
+    others = _typed(lambda name: name not in ("source", "participant", "out", "record", "force"))
+    return command_line(["calibrate", source, "--participant", participant, *others])
 
 
-def _fit(
-    file: str, out: str, participant: str, rules: tuple[str, ...], any_scene: bool, layout: Layout
-) -> list[str]:
-    from streamgaze import formats
-    from streamgaze.labels import Labelling, Rule
-    from streamgaze.training.personal.blocks import labelled_blocks
-    from streamgaze.training.personal.fitting import fit_personal
-
-    gaze = formats.read_with(file, layout)
-    blocks = labelled_blocks(gaze, Labelling(tuple(map(Rule.parse, rules))))
-    for warning in gaze.warnings:
-        log.warning("%s: %s", file, warning)
-    calibration = fit_personal(blocks, participant, any_scene=any_scene)
-    calibration.model.save(out)
-    lines = calibration.summary()
-    click.echo("\n".join([*lines, f"Saved the model of {participant} to {out}."]))
-    return lines
+def _typed(wanted: Callable[[str], bool]) -> list[object]:
+    """The words of the options that were typed, among those whose names are ``wanted``."""
+    context, words = click.get_current_context(), list[object]()
+    for option in context.command.params:
+        name = option.name or ""
+        typed = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
+        if typed and wanted(name):
+            value = context.params[name]
+            words += [option.opts[0]] if value is True else [option.opts[0], value]
+    return words

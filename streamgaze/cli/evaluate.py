@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from streamgaze.cli import typed_command
 from streamgaze.cli.training import all_settings, load_study, training_options
 from streamgaze.errors import StreamgazeError
 from streamgaze.paths import claim
@@ -64,7 +65,7 @@ def command(
         results = _cross_validate(study, layout, labelling, Path(out), **options)
     else:
         results = _score(study, layout, labelling, model, **options)
-    write_report(results, out)
+    write_report(results | {"command": typed_command()}, out)
     for text in results["warnings"]:
         log.warning("Warning: %s", printable(text))
     click.echo(score_table(results))

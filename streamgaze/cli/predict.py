@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from streamgaze.cli import typed_command
 from streamgaze.cli.analysis import analysis_options
 from streamgaze.cli.tables import recordings_options
 
@@ -26,7 +27,7 @@ def command(recordings: Any, analysis: dict[str, Any], **results: Any) -> None:
     from streamgaze.analysis.prediction_files import write_predictions
     from streamgaze.analysis.prediction_table import Predicting, Run
 
-    piped, console = "-" in (results["out"], results["jsonl"]), Console(stderr=True)
+    piped, console = "-" in results.values(), Console(stderr=True)
     hidden = piped or not console.is_terminal
     progress = Progress(console=console, transient=True, disable=hidden, redirect_stdout=False)
     task = progress.add_task("Predicting")
@@ -42,7 +43,13 @@ def command(recordings: Any, analysis: dict[str, Any], **results: Any) -> None:
         click.echo(text, err=piped)
 
     try:
-        write_predictions(Predicting(recordings, **analysis), say=say, on_slice=advance, **results)
+        write_predictions(
+            Predicting(recordings, **analysis),
+            say=say,
+            on_slice=advance,
+            command=typed_command(),
+            **results,
+        )
     finally:
         if not hidden:
             progress.stop()

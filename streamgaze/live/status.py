@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from streamgaze.text import sentences
 
 if TYPE_CHECKING:
     from streamgaze.gaze import Marker
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 def brief(problem: str) -> str:
     """Its first two sentences, for places that repeat it. The log has the whole of it."""
-    return " ".join(re.split(r"(?<=\.)\s+", problem)[:2])
+    return " ".join(sentences(problem)[:2])
 
 
 @dataclass

@@ -4,26 +4,22 @@ import json
 from pathlib import Path
 from typing import Any
 
-import jinja2
+from streamgaze.web.rendering import write_page
 
 RESULTS, REPORT = "results.json", "report.html"
 
 
 def write_report(results: dict[str, Any], folder: str | Path) -> None:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("streamgaze.training", "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= {"score": _score, "span": _span, "share": "{:.0%}".format, "p": _p_value}
-    page, text = (
-        pages.get_template(REPORT).render(results),
-        json.dumps(results, indent=1, allow_nan=False),
-    )
+    """Write what ``evaluate`` returned to ``results.json`` and ``report.html`` in ``folder``."""
+    text = json.dumps(results, indent=1, allow_nan=False)
     Path(folder).mkdir(parents=True, exist_ok=True)
     Path(folder, RESULTS).write_text(text, encoding="utf-8")
-    Path(folder, REPORT).write_text(page, encoding="utf-8")
+    write_page(
+        Path(folder, REPORT),
+        "evaluation.html",
+        {"score": _score, "span": _span, "p": _p_value},
+        **results,
+    )
 
 
 def score_table(results: dict[str, Any]) -> str:

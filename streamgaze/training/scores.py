@@ -109,7 +109,8 @@ def paired_test(first: Floats, second: Floats) -> dict[str, float]:
     mean, df = float(difference.mean()), len(difference) - 1
     error = max(float(difference.std()) / df**0.5, 1e-12)
     p = float(2 * stats.t.sf(abs(mean) / error, df))
-    return {"difference": mean, "t": mean / error, "df": df, "p": p}
+    means = {"first_mean": float(first.mean()), "second_mean": float(second.mean())}
+    return means | {"difference": mean, "t": mean / error, "df": df, "p": p}
 
 
 def adjust(p_values: list[float]) -> list[float]:

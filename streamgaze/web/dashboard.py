@@ -7,6 +7,7 @@ import base64
 import itertools
 import threading
 import uuid
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,19 +15,24 @@ from aiohttp import web
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import IMAGE_SIZE, Inputs, its_images
+from streamgaze.gaze import LEFT_X, RIGHT_X, Tracker
 from streamgaze.live.outputs import Output
+from streamgaze.web.glance import glance
 from streamgaze.web.history import MAX_LABEL, History
-from streamgaze.web.server import STATIC, LocalServer, json_fields
+from streamgaze.web.rendering import render
+from streamgaze.web.server import LocalServer, json_fields
+from streamgaze.web.traces import TRACE_RATE, chart_settings, traces
 
 if TYPE_CHECKING:
     from streamgaze.live.monitoring import Monitor
     from streamgaze.live.status import Status
     from streamgaze.models import Prediction
-    from streamgaze.pipeline.triggers import Change
     from streamgaze.sources import Chunk, Source
     from streamgaze.windows import Window
 
 USUAL_PORT = 8765
+_PAUSE = 0.15
+"""Seconds for which an answer is held back, which sets the pace of the page."""
 _SHADES = np.array([[11, 14, 20, 255], [88, 72, 170, 255], [255, 240, 170, 255]])
 """RGBA for image values of -1, 0 and 1."""
 
@@ -40,68 +46,86 @@ class Dashboard(Output):
         self._serials = itertools.count(1)
         self._adding = threading.Lock()
         self._histories = {source: History(self._serials) for source in monitor.sources}
-        self._pupil_mm: dict[str, bool] = {}
-        self._classes = monitor.model.recipe.classes
+        self._sources: dict[str, Source] = {}
         routes = [
             web.get("/news", self._news),
             web.get("/images", self._images),
             web.post("/baseline", self._baseline),
+            web.post("/note", self._note),
         ]
-        self._server = LocalServer(STATIC / "dashboard.html", routes, port, USUAL_PORT)
+        page = render("dashboard.html", longest_note=MAX_LABEL)
+        self._server = LocalServer(page, routes, port, USUAL_PORT)
         self.url = self._server.url
 
     def connected(self, source: Source) -> None:
-        self._pupil_mm[source.url] = source.tracker.pupil_mm
+        self._sources[source.url] = source
 
     def gaze(self, source: str, chunk: Chunk) -> None:
         with self._adding:
             self._histories[source].add_gaze(chunk)
 
     def prediction(self, prediction: Prediction) -> None:
-        odds = prediction.probabilities
-        row = (prediction.time, odds and round(odds[self._classes[-1]], 3), prediction.window)
+        pipeline = self._monitor.pipeline(prediction.source)
         with self._adding:
-            self._histories[prediction.source].add("predictions", *row)
-
-    def change(self, change: Change) -> None:
-        with self._adding:
-            self._histories[change.source].add("states", change.time, change.state)
+            self._histories[prediction.source].add_prediction(prediction, pipeline)
 
     def close(self) -> None:
         self._server.close()
 
     async def _news(self, request: web.Request) -> web.Response:
+        """What has happened since the cursor ``after``, with the gaze of the source ``traced``."""
         after = request.query.get("after", "0")
         if not (after.isdecimal() and len(after) < 18):
             raise StreamgazeError("`after` must be the cursor of an earlier answer, or 0.")
-        with self._adding:  # so that every entry with a lower number is in its history
+        await asyncio.sleep(_PAUSE)
+        with self._adding:  # so that every row with a lower number is in its history
             cursor = next(self._serials)
-        monitor = self._monitor
-        settings = {
-            "model": monitor.model_name,
-            "window": monitor.trigger.window,
-            "threshold": monitor.smoothing.threshold,
-            "step": monitor.step,
-            "classes": self._classes,
-        }
-        sources = [
-            self._describe(status) | self._histories[status.source].news(int(after), cursor)
-            for status in monitor.status()
+        monitor, statuses = self._monitor, self._monitor.status()
+        wearers = [
+            self._describe(status)
+            | self._describe_gaze(status.source, status.source == request.query.get("traced"))
+            | self._histories[status.source].news(int(after), cursor)
+            for status in statuses
         ]
+        recording = statuses[0].recording
         return web.json_response(
-            {"run": self._run, "cursor": cursor, "settings": settings, "sources": sources}
+            {
+                "run": self._run,
+                "cursor": cursor,
+                "model": monitor.model_name,
+                "takes_baseline": bool(monitor.model.baseline),
+                "recording": recording and Path(recording).name,
+                "unwritten": statuses[0].recording_problem,
+                "settings": chart_settings(monitor.pipeline(monitor.sources[0])),
+                "wearers": wearers,
+            }
         )
 
     def _describe(self, status: Status) -> dict[str, Any]:
-        lengths = sorted(status.predictions, key=lambda length: length == status.window)
-        latest = status.predictions[lengths[-1]] if lengths else None
-        owner = self._monitor.model.participant
-        return vars(status) | {
-            "latest": latest and latest.to_dict(),
+        monitor, source = self._monitor, status.source
+        origin = self._histories[source].origin
+        classes = monitor.model.recipe.classes
+        return glance(
+            status, monitor.latest(source), classes, monitor.pipeline(source).smoothing
+        ) | {
+            "source": source,
+            "name": status.participant or source,
+            "description": " · ".join(dict.fromkeys(filter(None, [source, status.description]))),
+            "simulated": status.simulated,
+            "trigger": status.state,
+            "rate": status.rate,
+            "skipped": status.skipped,
             "marker": status.marker and status.marker.label[:MAX_LABEL],
-            "owner": owner if owner != self._monitor.participants.get(status.source) else None,
-            "pupil_mm": self._pupil_mm.get(status.source, False),
+            "now": 0.0 if origin is None else monitor.now(source) - origin,
         }
+
+    def _describe_gaze(self, source: str, traced: bool) -> dict[str, Any]:
+        tracker = self._sources[source].tracker if source in self._sources else Tracker()
+        time, samples = self._histories[source].recent_gaze()
+        both = len(time) and not tracker.combined
+        eyes = np.isfinite(samples[:, [LEFT_X, RIGHT_X]]).mean(axis=0).tolist() if both else None
+        drawn = traces(time, samples, tracker, TRACE_RATE) if traced else None
+        return {"eyes": eyes, "traces": drawn}
 
     async def _images(self, request: web.Request) -> web.Response:
         windows = self._monitor.last_windows(self._known(request.query.get("source", "")))
@@ -110,8 +134,17 @@ class Dashboard(Output):
         return web.json_response(await asyncio.to_thread(_pictures, windows[max(windows)]))
 
     async def _baseline(self, request: web.Request) -> web.Response:
-        (source,) = await json_fields(request, source=str)
-        self._monitor.start_baseline(self._known(source))
+        source, cancel = await json_fields(request, source=str, cancel=bool)
+        act = self._monitor.cancel_baseline if cancel else self._monitor.start_baseline
+        act(self._known(source))
+        return web.json_response({})
+
+    async def _note(self, request: web.Request) -> web.Response:
+        """A marker for one source, or for all where none is named."""
+        source, text = await json_fields(request, source=str, text=str)
+        if not 0 < len(text.strip()) <= MAX_LABEL:
+            raise StreamgazeError(f"A note has 1 to {MAX_LABEL} characters.")
+        self._monitor.mark(f"note: {text.strip()}", self._known(source) if source else None)
         return web.json_response({})
 
     def _known(self, source: str) -> str:

@@ -5,15 +5,14 @@ import contextlib
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterable
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from streamgaze.errors import StreamgazeError
+from streamgaze.web.rendering import STATIC
 
-STATIC = Path(__file__).parent / "static"
 _LOOPBACK = "127.0.0.1"
 _MAX_REQUEST_BYTES = 65_536
 _HEADERS = {
@@ -23,30 +22,33 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 # Windows takes these from the registry, where scripts are often plain text.
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_TYPES = {".css": "text/css", ".js": "text/javascript"}
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 class LocalServer:
-    """Serves ``page`` at ``url``, with the other files of its folder, on a thread of its own.
+    """Serves the HTML ``page`` at ``url``, with the styles and scripts, on a thread of its own.
 
     ``port`` must be free; without one, ``usual_port`` is tried and then any other.
     """
 
     def __init__(
         self,
-        page: Path,
+        page: str,
         routes: Iterable[web.RouteDef],
         port: int | None = None,
         usual_port: int = 0,
     ) -> None:
         listener = _listen(port, usual_port)
         self.url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/"
-        files = {f"/{path.name}": path for path in (STATIC / "theme.css", *page.parent.iterdir())}
         app = web.Application(middlewares=[_guard], client_max_size=_MAX_REQUEST_BYTES)
-        app.add_routes(web.get(name, _file(path)) for name, path in {**files, "/": page}.items())
-        app.add_routes(routes)
+        for path in STATIC.iterdir():
+            if path.suffix in _TYPES:
+                app.router.add_get(
+                    f"/{path.name}", _text(path.read_text("utf-8"), _TYPES[path.suffix])
+                )
+        app.add_routes([web.get("/", _text(page, "text/html")), *routes])
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
         self._thread = threading.Thread(target=self._run, args=(app, listener), daemon=True)
@@ -91,9 +93,9 @@ def _listen(port: int | None, usual_port: int) -> socket.socket:
         ) from None
 
 
-def _file(path: Path) -> Handler:
+def _text(text: str, content_type: str) -> Handler:
     async def serve(request: web.Request) -> web.Response:
-        return web.Response(text=path.read_text("utf-8"), content_type=_TYPES[path.suffix])
+        return web.Response(text=text, content_type=content_type)
 
     return serve
 

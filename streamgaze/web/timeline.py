@@ -5,21 +5,22 @@ from __future__ import annotations
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jinja2
 import numpy as np
 
-from streamgaze.gaze import Floats, Gaze, Marker
-from streamgaze.models import UNKNOWN, Prediction, Recipe
-from streamgaze.web.server import STATIC
-from streamgaze.web.traces import blink_rows, sample_rows
+from streamgaze.gaze import Floats, Gaze, Marker, elapsed_seconds
+from streamgaze.models import UNKNOWN, Prediction
+from streamgaze.text import sentences
+from streamgaze.web.rendering import write_page
+from streamgaze.web.traces import TRACE_RATE, ChartRows, chart_settings, traces
+
+if TYPE_CHECKING:
+    from streamgaze.pipeline import Pipeline
 
 MAX_SAMPLE_ROWS = 150_000
 """Of all recordings together, which keeps the file under about 10 MB."""
-TRACE_RATE = 60.0
-_CLASSES = list(Recipe.classes)
+_FILLING = "no whole window yet, at the start or after a break"
 
 StateStart = tuple[float, str]
 """When a state began."""
@@ -33,23 +34,87 @@ class Share(NamedTuple):
     seconds: dict[str, float]
 
 
+class Timeline:
+    """One recording's part of the report. ``add`` its predictions in order."""
+
+    def __init__(self, name: str, gaze: Gaze, pipeline: Pipeline) -> None:
+        self.name, self.gaze, self._pipeline = name, gaze, pipeline
+        self.notes: list[str] = []
+        """What was taken from the recording, in words."""
+        self._rows: dict[str, list[list[Any]]] = defaultdict(list)
+        self._charted = ChartRows(lambda kind, row: self._rows[kind].append(row))
+        self._deciding: list[tuple[float, str, str | None]] = []  # elapsed, state, reason
+        self._baselines: list[tuple[float, dict[str, Any] | None]] = [(0.0, None)]
+        self._advice: dict[str, None] = {}
+
+    def add(self, predictions: Iterable[Prediction], pipeline: Pipeline) -> None:
+        """``pipeline`` has just made them, and still has the settings that it used."""
+        self._pipeline = pipeline
+        self._advice |= dict.fromkeys(pipeline.advice(self.gaze.tracker))
+        for prediction in predictions:
+            self._charted.add(prediction, pipeline)
+            if prediction.window == pipeline.trigger.settings.window:
+                self._deciding.append((prediction.elapsed, prediction.state, prediction.reason))
+            if prediction.status == "ok" and prediction.baseline != self._baselines[-1][1]:
+                self._baselines.append((prediction.elapsed, prediction.baseline))
+
+    def section(self, rate: float) -> dict[str, Any]:
+        """What the template shows, with the gaze at no more than ``rate`` rows a second."""
+        gaze, settings = self.gaze, chart_settings(self._pipeline)
+        axis = np.maximum.accumulate(elapsed_seconds(gaze.time))
+        duration, markers = float(axis.max(initial=0)), _markers(gaze, axis)
+        runs, unknown = _runs(self._deciding, self._pipeline.step, duration)
+        track = {kind: self._rows[kind] for kind in ChartRows.KINDS} | {
+            "states": runs,
+            "markers": [marker[:2] for marker in markers],
+            "end": duration,
+            **traces(axis, gaze.samples, gaze.tracker, rate),
+        }
+        return {
+            "name": self.name,
+            "title": self._pipeline.participant or self.name,
+            "simulated": gaze.tracker.simulated,
+            "facts": self._facts(duration, sum(unknown.values())),
+            "notes": [f"{note[:1].upper()}{note[1:].rstrip('.')}." for note in self.notes],
+            "warnings": [*gaze.warnings, *self._advice],
+            "states": {name: at for at, name in enumerate(settings["classes"])} | {UNKNOWN: -1},
+            "shares": time_by_marker(runs, [Marker(0, "Whole recording")], duration)
+            + time_by_marker(runs, markers, duration),
+            "unknown": sorted(unknown.items(), key=lambda item: -item[1]),
+            "chart": {"settings": settings, "track": track},
+        }
+
+    def _facts(self, duration: float, unknown: float) -> dict[str, str]:
+        pipeline, model = self._pipeline, self._pipeline.model
+        owner = f", the personal model of {model.participant}" if model.participant else ""
+        baselines = [
+            f"{values['seconds']:g} s long, used from {since:.0f} s"
+            if values
+            else f"none from {since:.0f} s"
+            for since, values in self._baselines[1:]
+        ]
+        return {
+            "Recording": self.name,
+            "Wearer": pipeline.participant or "not named",
+            "Tracker": self.gaze.tracker.name,
+            "Length": f"{duration:,.1f} s",
+            "State known": f"{1 - unknown / duration if duration else 0:.0%} of the time",
+            "Model": f"{model.name}{owner} ({model.sha256[:12]})",
+            "State from": f"{pipeline.trigger.settings.window:g} s windows, "
+            f"smoothed over {pipeline.smoothing.seconds:g} s",
+            "Baseline": "; ".join(baselines) or "none",
+            "Reference": "none",
+        }
+
+
 def write_timeline(
-    path: str | os.PathLike[str],
-    recordings: Iterable[tuple[str, Gaze, Sequence[Prediction]]],
-    *,
-    window: float | None = None,
-    threshold: float = 0.5,
+    path: str | os.PathLike[str], timelines: Sequence[Timeline], command: str | None = None
 ) -> None:
-    """Write each (name, gaze, predictions). States are those of ``window``, or of the longest."""
-    recordings = list(recordings)
-    rate = min(TRACE_RATE, MAX_SAMPLE_ROWS / (1 + sum(gaze.duration for _, gaze, _ in recordings)))
-    sections = [_section(*recording, window, threshold, rate) for recording in recordings]
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([Path(__file__).parent, STATIC]), autoescape=True
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    page = environment.get_template("report.html").render(sections=sections)
-    Path(path).write_text(page, encoding="utf-8", errors="replace")
+    """Write the report of these recordings. ``command`` is the one that asked for it."""
+    seconds = sum(timeline.gaze.duration for timeline in timelines)
+    rate = min(TRACE_RATE, MAX_SAMPLE_ROWS / (1 + seconds))
+    sections = [timeline.section(rate) for timeline in timelines]
+    write_page(path, "recordings.html", sections=sections, command=command)
 
 
 def time_by_marker(runs: list[StateStart], markers: list[Marker], duration: float) -> list[Share]:
@@ -75,63 +140,28 @@ def time_by_marker(runs: list[StateStart], markers: list[Marker], duration: floa
     ]
 
 
-def _section(
-    name: str,
-    gaze: Gaze,
-    predictions: Sequence[Prediction],
-    window: float | None,
-    threshold: float,
-    rate: float,
-) -> dict[str, Any]:
-    axis = np.cumsum(np.diff(gaze.time, prepend=gaze.time[:1]).clip(0))
-    duration = float(axis.max(initial=0))
-    window = window or max((prediction.window for prediction in predictions), default=0)
-    leading = [prediction for prediction in predictions if prediction.window == window]
-    step = float(np.median(np.diff([p.elapsed for p in leading]))) if len(leading) > 1 else 1.0
-    classes = next((list(p.probabilities) for p in predictions if p.probabilities), _CLASSES)
-    runs, markers = _runs(leading, step), _markers(gaze, axis)
-    probability = defaultdict(list)
-    for p in predictions:
-        value = p.probabilities and round(p.probabilities[classes[-1]], 3)
-        probability[f"{p.window:g}"].append([round(p.elapsed, 3), value])
-    return {
-        "name": name,
-        "tracker": gaze.tracker,
-        "warnings": gaze.warnings,
-        "answered": np.mean([p.status == "ok" for p in leading] or [False]),
-        "states": [*classes, UNKNOWN],
-        "shares": time_by_marker(runs, [Marker(0, "Whole recording")], duration)
-        + time_by_marker(runs, markers, duration),
-        "chart": {
-            "pupil_mm": gaze.tracker.pupil_mm,
-            "settings": {
-                "window": window,
-                "threshold": threshold,
-                "step": step,
-                "classes": classes,
-            },
-            "track": {
-                "probability": probability,
-                "end": duration,
-                "states": runs,
-                "markers": [marker[:2] for marker in markers],
-                "samples": sample_rows(axis, gaze.samples, rate),
-                "blinks": blink_rows(axis, gaze.samples),
-            },
-        },
-    }
+def _runs(
+    deciding: list[tuple[float, str, str | None]], step: float, duration: float
+) -> tuple[list[StateStart], dict[str, float]]:
+    """When each state began, and the seconds without one by reason.
 
-
-def _runs(predictions: Sequence[Prediction], step: float) -> list[StateStart]:
-    """A state holds until the next prediction, and lapses when that does not come."""
-    runs = [(0.0, UNKNOWN)]
-    following = [prediction.elapsed for prediction in predictions[1:]] + [np.inf]
-    for prediction, then in zip(predictions, following):
-        if prediction.state != runs[-1][1]:
-            runs.append((prediction.elapsed, prediction.state))
-        if then - prediction.elapsed > 1.5 * step and prediction.state != UNKNOWN:
-            runs.append((prediction.elapsed + step, UNKNOWN))
-    return runs
+    A state holds until the next prediction, and lapses when that does not come.
+    """
+    moments: list[tuple[float, str, str | None]] = [(0.0, UNKNOWN, _FILLING)]
+    following = [elapsed for elapsed, _, _ in deciding[1:]] + [duration]
+    for (elapsed, state, reason), then in zip(deciding, following):
+        moments.append((elapsed, state, sentences(reason or "undecided")[0].rstrip(".")))
+        if then - elapsed > 1.5 * step:
+            moments.append((elapsed + step, UNKNOWN, _FILLING))
+    moments = [moment for moment in moments if moment[0] <= duration]
+    runs: list[StateStart] = []
+    unknown: dict[str, float] = defaultdict(float)
+    for (start, state, reason), end in zip(moments, [*(m[0] for m in moments[1:]), duration]):
+        if not runs or state != runs[-1][1]:
+            runs.append((start, state))
+        if state == UNKNOWN:
+            unknown[str(reason)] += end - start
+    return runs, unknown
 
 
 def _markers(gaze: Gaze, axis: Floats) -> list[Marker]:

@@ -1,16 +1,69 @@
-"""Raw gaze as the charts draw it, on a time axis that never steps back."""
+"""Gaze and settings as the charts take them, on a time axis that never steps back."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from streamgaze.gaze import CHANNELS, MAX_GAP, Floats
+from streamgaze.gaze import CHANNELS, MAX_GAP, Floats, Tracker
+from streamgaze.models import Prediction
+from streamgaze.pipeline import Pipeline
 from streamgaze.windows import Preprocessing, WindowBuffer
 
+TRACE_RATE = 60.0
+"""The most rows of gaze a second that a chart is given."""
 _BLINK_WINDOW = MAX_GAP - 1
 _COARSE = Preprocessing(rate=1)  # blinks are found before resampling
 
 
-def sample_rows(axis: Floats, samples: Floats, rate: float) -> list[list[float | None]]:
-    """Time and channels at no more than ``rate`` rows a second, with None for what is missing."""
+class ChartRows:
+    """Turns one source's predictions into the rows of a track, and calls ``keep(kind, row)``."""
+
+    KINDS = ("windows", "smoothed", "states", "thresholds")
+
+    def __init__(self, keep: Callable[[str, list[Any]], object]) -> None:
+        self._keep = keep
+        self._steps: dict[str, object] = {}
+
+    def add(self, prediction: Prediction, pipeline: Pipeline) -> None:
+        time, chances = round(prediction.elapsed, 3), prediction.probabilities
+        classes, smoothed = pipeline.model.recipe.classes, prediction.smoothed
+        self._keep("windows", [time, chances and round(chances[classes[-1]], 3), prediction.window])
+        if prediction.window == pipeline.trigger.settings.window:
+            self._keep("smoothed", [time, smoothed and round(smoothed, 3)])
+            self._step("states", time, prediction.state)
+        if len(classes) == 2:  # no one threshold decides among more
+            self._step(
+                "thresholds",
+                time if "thresholds" in self._steps else 0,
+                pipeline.smoothing.threshold,
+            )
+
+    def _step(self, kind: str, time: float, value: object) -> None:
+        if value != self._steps.get(kind):
+            self._steps[kind] = value
+            self._keep(kind, [time, value])
+
+
+def chart_settings(pipeline: Pipeline) -> dict[str, Any]:
+    return {
+        "classes": pipeline.model.recipe.classes,
+        "window": pipeline.trigger.settings.window,
+        "step": pipeline.step,
+    }
+
+
+def traces(axis: Floats, samples: Floats, tracker: Tracker, rate: float) -> dict[str, Any]:
+    """The part of a chart's track that shows the gaze, at no more than ``rate`` rows a second."""
+    return {
+        "samples": _sample_rows(axis, samples, rate),
+        "blinks": blink_rows(axis, samples),
+        "pupil_mm": tracker.pupil_mm,
+    }
+
+
+def _sample_rows(axis: Floats, samples: Floats, rate: float) -> list[list[float | None]]:
+    """Time and channels, with None for what is missing."""
     _, kept = np.unique(np.floor(axis * rate), return_index=True)
     rows = np.column_stack([axis[kept].round(3), samples[kept].round(2)])
     return np.where(np.isfinite(rows), rows, None).tolist()  # type: ignore[call-overload]

@@ -1,157 +1,147 @@
+"""The task in a real browser, against a real LSL stream."""
+
+import contextlib
 import json
 import time
-import urllib.error
-import urllib.request
-import uuid
-from collections import Counter
-from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from playwright.sync_api import expect
-from support.browser import browser_page
-from support.live import started
-from support.participant import solve
+from support.participant import NOTE_BLOCKS, Headset, Participant, solve
+from support.windowed import windowed_tab
 
 import streamgaze
-from streamgaze.live.replay import serve_lsl
-from streamgaze.sources import Chunk
-from streamgaze.training.personal.blocks import labelled_blocks
-from streamgaze.web.task.problems import KINDS, LABELS, make_problem, plan
-from streamgaze.web.task.session import Session
+from streamgaze.labels import Labelling, stretches
+from streamgaze.live.acquisition import Acquisition
+from streamgaze.web.task import session as sessions
+from streamgaze.web.task.labelling import TaskRecorder
+from streamgaze.web.task.texts import ENGLISH, load_texts
 
-WATCH_PANELS = """() => {
-    const panel = document.querySelector("#panel");
-    window.seen = [];
-    const note = () => seen.push([...panel.children].map((cell) => cell.textContent));
-    new MutationObserver(note).observe(panel, { childList: true });
-}"""
-START_WHEN_TRACKED = """async () => {
-    while (!tracking) await sleep(50);
-    document.querySelector("#instruction button").click();
-}"""
-seeds = st.integers(0, 2**32)
-
-
-@given(seeds, st.integers(1, 5))
-def test_the_plan_is_balanced_in_every_pair(seed, rounds):
-    order = plan(rounds, Random(seed))
-    assert Counter(order) == {(label, kind): rounds for label in LABELS for kind in KINDS}
-    assert all(first[0] != second[0] for first, second in zip(order[::2], order[1::2]))
-
-
-@given(seeds, st.sampled_from(KINDS), st.sampled_from(KINDS))
-def test_the_display_does_not_depend_on_the_task(seed, one, other):
-    external = make_problem("external", one, Random(seed))
-    assert external.panels == make_problem("internal", other, Random(seed)).panels
-
-
-@given(seeds, st.sampled_from(LABELS), st.sampled_from(KINDS))
-def test_answers_are_checked(seed, label, kind):
-    trial = make_problem(label, kind, Random(seed))
-    right = solve(trial.instruction, trial.panels)
-    assert trial.accepts(f" {right} ")
-    wrong = str(int(right) + 3) if right.isdecimal() else right[::-1]
-    assert not any(map(trial.accepts, (wrong, "", "no idea")))
-
-
-class Driver:
-    """Takes the page's part, and the tracker's."""
-
-    def __init__(self):
-        self.markers, self.clock = [], 100.0
-        self.session = Session(self.markers.append, lambda: None, rounds=1, seconds=12)
-        self.feed(1)
-
-    def post(self, path, **fields):
-        with urllib.request.urlopen(self.session.url + path, json.dumps(fields).encode()) as answer:
-            return json.load(answer)
-
-    def feed(self, seconds, value=1.0, restarted=False):
-        stamps = self.clock + np.arange(1, 10 * seconds + 1) / 10
-        self.clock = stamps[-1]
-        samples = np.full((len(stamps), 6), value)
-        self.session.gaze("", Chunk(stamps, samples, (), time.perf_counter(), restarted))
-
-    def block(self, answer=None, watched=True, seconds=12, **signal):
-        trial = self.post("next")
-        self.post("edge", id=trial["id"])
-        self.feed(seconds, **signal)
-        self.post("edge", id=trial["id"])
-        answer = answer or solve(trial["instruction"], trial["panels"])
-        return self.post("answer", id=trial["id"], answer=answer, watched=watched)
+HEADINGS = {"Search the screen": "external", "Work in your head": "internal"}
+LOST = "The tracker lost your eyes, so that task does not count. One like it will come later."
 
 
 @pytest.fixture
-def driver():
-    driver = Driver()
-    yield driver
-    driver.session.stop_serving()
+def task(tmp_path, monkeypatch):
+    """Starts the task, with short blocks, and gives the tracker and the page's address."""
+
+    @contextlib.contextmanager
+    def task(seconds, cue=0.2, practice=False, texts=None):
+        monkeypatch.setattr(sessions, "CUE_SECONDS", cue)
+        with Headset() as headset:
+            live = Acquisition(headset.url, wait=90, outputs=[TaskRecorder(tmp_path / "task.xdf")])
+            session = sessions.Session(live, lambda url: None, load_texts(texts), 2, seconds)
+            if not practice:
+                session._practice.clear()
+            live.add_output(session)
+            with live:
+                yield headset, session.url
+
+    return task
 
 
-@pytest.mark.parametrize(
-    ("mishap", "fault"),
-    [
-        ({"answer": "no idea"}, "the answer was off"),
-        ({"watched": False}, "the page was hidden"),
-        ({"value": np.nan}, "the tracker lost the eyes"),
-        ({"restarted": True}, "the tracker lost the eyes"),
-        ({"seconds": 4}, "the tracker lost the eyes"),
-    ],
-)
-def test_a_spoilt_block_stays_unlabelled_and_comes_again(driver, mishap, fault):
-    assert driver.block(**mishap) == {"fault": fault, "repeated": True}
-    assert not {marker.label for marker in driver.markers} & set(LABELS)
-    for _ in range(6):
-        assert not driver.session.finished.is_set()
-        assert driver.block()["fault"] is None
-    assert driver.session.finished.is_set()
-    tasks = {f"{label}/{kind}" for label in LABELS for kind in KINDS}
-    assert {marker.label for marker in driver.markers} > tasks
+@pytest.mark.parametrize("mishap", [Headset.drop_out, Headset.reset_clock])
+def test_labels_are_true_wherever_the_tracker_fails(task, page, tmp_path, mishap):
+    with task(seconds=2, cue=0.5) as (headset, url):
+        person = Participant(page, url)
+        mishap(headset)  # at the welcome
+        person.begin()
+        mishap(headset)  # at the instruction
+        person.start()
+        person.reach_question()
+        time.sleep(0.2)
+        mishap(headset)  # at the question
+        time.sleep(0.5)
+        assert person.answer() == "Good."
+        person.start()
+        mishap(headset)  # at the cue, which may reach into the block
+        feedback = ["Good.", person.answer()]
+        person.start()
+        expect(page.locator("#cue")).to_be_hidden()
+        time.sleep(0.3)
+        mishap(headset)  # in the block
+        assert person.answer() == LOST
+        person.start()
+        assert person.answer() == "Good."
+    shown = [b for b, said in zip(person.blocks, [*feedback, LOST, "Good."]) if said == "Good."]
+    gaze = streamgaze.read(tmp_path / "task.xdf")
+    labelled = stretches(gaze, Labelling())
+    assert [stretch.label for stretch in labelled] == [HEADINGS[b["heading"]] for b in shown]
+    for stretch, block in zip(labelled, shown):
+        taken = headset.taken_at(gaze.samples[stretch.rows])
+        assert np.nanmin(taken) > block["start"] - 0.5
+        assert np.nanmax(taken) < block["end"] + 0.5
+        assert len(taken) > 60
 
 
-def test_the_task_ends_even_if_every_answer_is_wrong(driver):
-    assert [driver.block("?")["repeated"] for _ in range(9)] == [True] * 3 + [False] * 6
-    assert driver.post("next") is None
+def test_a_newcomer_is_led_through_practice_and_no_slip_of_the_finger_costs_a_block(task, page):
+    with task(seconds=0.6, practice=True) as (headset, url):
+        person = Participant(page, url)
+        headset.sending = False
+        person.begin()
+        expect(page.locator("#trouble")).to_contain_text("Waiting for the tracker")
+        page.wait_for_timeout(800)
+        page.keyboard.press("Space")
+        expect(page.locator(".progress")).to_have_text("Practice")
+        assert person.blocks == []
+        headset.sending = True
+
+        person.start()
+        person.reach_question()
+        page.keyboard.press("Enter")
+        expect(page.locator(".retype")).to_contain_text("Type your answer")
+        page.keyboard.type("many\ncat\n")
+        expect(page.locator(".retype")).to_contain_text("in digits")
+        page.get_by_role("button", name="I lost track").click()
+        expect(page.locator(".feedback")).to_contain_text("A right answer would have been: 5, ")
+        person.start()
+        assert person.answer() == "Good."
+
+        page.wait_for_timeout(800)
+        page.keyboard.press("Enter")
+        before = page.content()
+        person.start()
+        assert person.answer() == "Good. The practice is over."
+        assert len(person.blocks) == 3
+        assert person.blocks[-1]["cue"] not in before
+        expect(page.locator(".progress")).to_have_text("Task 1 of 12")
+    expect(page.locator("#trouble")).to_contain_text("Please tell the experimenter")
 
 
-def test_a_reloaded_page_starts_its_block_again_and_the_old_one_is_refused(driver):
-    old = driver.post("next")
-    driver.post("edge", id=old["id"])
-    driver.feed(5)
-    assert driver.block()["fault"] is None
-    assert [marker.time for marker in driver.markers] == pytest.approx([106, 106, 118])
-    with pytest.raises(urllib.error.HTTPError, match="400"):
-        driver.post("answer", id=old["id"], answer="1", watched=True)
+def test_a_translation_reaches_every_screen_as_text(task, page, tmp_path):
+    texts = json.loads(ENGLISH.read_bytes())
+    for group in (texts["screens"], *texts["tasks"].values()):
+        group |= {name: f"<i>é</script> {text}" for name, text in group.items()}
+    (tmp_path / "own.json").write_text(json.dumps(texts | {"language": "fr"}))
+    with task(seconds=0.6, texts=tmp_path / "own.json") as (_, url):
+        person, lines = Participant(page, url), []
+        for step in (lambda: None, person.begin, person.start):
+            step()
+            expect(page.locator("form:visible")).to_be_visible()
+            lines += filter(None, page.locator("form:visible").inner_text().splitlines())
+    assert len(lines) > 10
+    assert all(line.strip().startswith("<i>é</script>") for line in lines)
+    assert page.locator("html").get_attribute("lang") == "fr"
 
 
-def test_calibrate_in_a_browser_against_a_replayed_source(tmp_path):
-    gaze, options = streamgaze.simulate(300, 60), ("--rounds", 1, "--block", 5, "--no-browser")
-    with (
-        serve_lsl(gaze, name=uuid.uuid4().hex, speed=6, loop=True) as replay,
-        started("calibrate", replay.url, "--participant", "P 1", *options, cwd=tmp_path) as child,
-        browser_page() as page,
-    ):
-        url = next(line for line in child.stderr if "Calibration task:" in line).split()[-1]
-        # A block then takes 2 s, and holds 12 s of gaze.
-        page.add_init_script("const wait = setTimeout; setTimeout = (f, ms) => wait(f, ms / 2.5);")
-        page.goto(url)
-        page.evaluate(WATCH_PANELS)
-        page.get_by_text("Begin").click()
-        screens = page.locator("#instruction:visible, #result:visible")
-        while screens.get_attribute("id") == "instruction":
-            instruction = page.locator("#instruction h1").inner_text()
-            page.evaluate(START_WHEN_TRACKED)
-            expect(page.locator("#answer")).to_be_focused()
-            page.keyboard.type(solve(instruction, page.evaluate("seen.splice(0)")) + "\n")
-        expect(page.locator("#result")).to_contain_text("The personal model is")
-        output, log = child.communicate(timeout=90)
-    assert child.returncode == 0, log
-    assert "the answer was off" not in log
-    assert "8 s windows: personal" in output
-    assert streamgaze.load_model(tmp_path / "P_1.safetensors").participant == "P 1"
-    blocks = labelled_blocks(streamgaze.read(tmp_path / "P_1.xdf"))
-    assert len(blocks) == log.count(": good")
-    assert {block.label for block in blocks} == set(LABELS)
+def test_a_block_does_not_count_while_another_tab_hides_it(task, browser, tmp_path):
+    def do_block(meanwhile):
+        tab.until('!find("#instruction").hidden')
+        tab.until('find("#instruction").requestSubmit() || !find("#block").hidden')
+        meanwhile()
+        tab.until('!find("#question").hidden')
+        block = tab.evaluate("blocks.at(-1)")
+        for name, text in zip(("number", "text"), solve(block["cue"], block["panel"])):
+            tab.evaluate(f'find("[name={name}]").value = "{text}"')
+        tab.evaluate('find("#question").requestSubmit()')
+        return tab.until('!find("#instruction").hidden && find(".feedback").textContent')
+
+    def look_away():
+        with tab.hidden():
+            pass
+
+    with task(seconds=2) as (_, url), windowed_tab(browser, url, tmp_path / "profile") as tab:
+        tab.evaluate(f'({NOTE_BLOCKS})(); find("#welcome").requestSubmit()')
+        assert do_block(look_away).startswith("This page was hidden, so that task does not count.")
+        assert do_block(lambda: None) == "Good."
+    assert len(stretches(streamgaze.read(tmp_path / "task.xdf"), Labelling())) == 1

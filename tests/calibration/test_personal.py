@@ -43,7 +43,7 @@ def test_a_file_gives_a_model_that_holds_on_new_gaze_and_knows_its_owner(tmp_pat
     out = tmp_path / "own.safetensors"
     result = calibrate(tmp_path / "Zoë.csv", "--out", out)
     assert "from eye movements, pupil, vergence" in result.output
-    assert "is better than default and than chance" in result.output
+    assert result.stdout.startswith("Use this model.")
     model = load_model(out)
     assert model.participant == "Zoë"
     assert model.scores["held_out_blocks"]["8"]["blocks"] == 20

@@ -1,68 +1,177 @@
+import contextlib
+import json
 import re
+import threading
 
-import pylsl
+import numpy as np
+import pytest
 from playwright.sync_api import expect
-from support.browser import browser_page, painted
-from support.live import Sender, until
+from support.browser import OVERFLOWING
+from support.live import Sender
 
-from streamgaze import Monitor, simulate
+import streamgaze
+from streamgaze import Monitor, Prediction, Smoothing, load_model, simulate
 from streamgaze.live.outputs.recorder import Recorder
+from streamgaze.live.status import Status
 from streamgaze.web.dashboard import Dashboard
+from streamgaze.web.glance import glance
 
 HTML = "<img src=x onerror=document.body.remove()><b>P1</b>"
 ANSWERED = re.compile("^(external|internal)$")
-LINE, HORIZONTAL, PUPIL = (238, 241, 246), (95, 224, 183), (242, 229, 138)
+READINGS = """() => new Promise((resume) => {
+    const [seen, part] = [new Map(), (name) => find(`#detail ${name}`)];
+    setInterval(() => {
+        const [state, because] = [part(".state").textContent, part(".because").textContent];
+        const y = part(".plot path.smoothed").getAttribute("d").split(" ").at(-1);
+        if (because.includes("%")) seen.set(state + because, [state, because, 100 - y / 10]);
+        const readings = [...seen.values()];
+        if (new Set(readings.map(([state]) => state)).size > 1) resume(readings);
+    }, 30);
+})"""
 
 
-def test_two_sources_one_dropping_out_and_then_the_server(tmp_path):
-    gaze = simulate(900, 60)
-    with Sender(gaze, HTML) as first, Sender(gaze) as second, browser_page() as page:
-        monitor = Monitor([first.url, second.url], wait=90)
-        dashboard = Dashboard(monitor, 0)
-        monitor.add_output(dashboard)
-        monitor.add_output(Recorder(tmp_path / "pair.xdf"))
-        with monitor:
-            first.play(3)
-            second.play(3)
-            page.goto(dashboard.url)
-            one, two = page.locator(".card").first, page.locator(".card").last
-            for card in (one, two):
-                expect(card.locator(".state")).to_have_text(ANSWERED)
-            expect(one.locator(".detail")).to_have_text(re.compile(r"^last 8 s: \d+% internal$"))
-            expect(one.locator(".quality dd")).to_have_text(re.compile(r"^(\d\d|100)%$"))
-            expect(one.locator(".rate dd")).to_have_text("60 Hz")
-            expect(one.locator(".latency dd")).to_contain_text("ms")
-            expect(one.locator(".recording dd")).to_have_text("pair.xdf")
-            for figure, colour in (
-                (".probability", LINE),
-                (".gaze", HORIZONTAL),
-                (".pupil", PUPIL),
-            ):
-                until(lambda f=figure, c=colour: painted(page, f"{f} canvas", c) > 30)
+@contextlib.contextmanager
+def watching(page, recordings, *outputs, speed=5, **options):
+    with contextlib.ExitStack() as stack:
+        senders = [stack.enter_context(Sender(gaze)) for gaze in recordings]
+        monitor = Monitor([sender.url for sender in senders], windows=3, wait=90, **options)
+        for output in (*outputs, dashboard := Dashboard(monitor, 0)):
+            monitor.add_output(output)
+        stack.enter_context(monitor)
+        page.goto(dashboard.url)
+        yield monitor, dashboard, *(sender.play(speed) for sender in senders)
 
-            events = pylsl.StreamOutlet(pylsl.StreamInfo("task", "Markers", 1, 0, "string", "task"))
-            until(events.have_consumers)
-            events.push_sample([HTML], first.origin + gaze.time[first.sent])
-            expect(one.locator(".marker dd")).to_have_text(HTML)
-            expect(one.locator("h2")).to_have_text(f"lsl://{HTML}")
-            assert page.locator("main img, h2 b").count() == 0
 
-            two.get_by_text("ITS images").click()
-            expect(two.locator(".images canvas")).to_have_count(18)
-            two.get_by_text("ITS images").click()
-            two.get_by_text("Take baseline").click()
-            expect(two.locator(".baseline dd")).to_contain_text("s to go")
+def fact(page, name):
+    return page.locator(f'[data-fact="{name}"]')
 
-            first.pause()
-            expect(one.locator(".state")).to_have_text("no signal")
-            expect(one.locator(".quality dd")).to_have_text("0%")
-            expect(one.locator(".advice")).to_contain_text("<b>P1</b>")
-            expect(two.locator(".state")).to_have_text(ANSWERED)
-            first.play(3)
-            expect(one.locator(".state")).to_have_text(ANSWERED)
 
-            expect(two.locator(".baseline dd")).to_have_text("in use")
-            expect(one.locator(".baseline dd")).to_have_text("none")
-            expect(page.locator("#gone")).to_be_hidden()
-        expect(page.locator("#gone")).to_be_visible()
-        expect(page.locator(".state")).to_have_text(["offline"] * 2)
+def test_a_pair_with_notes_baselines_a_dropout_and_the_end(page, tmp_path):
+    gaze, recorder = simulate(1800, 60), Recorder(tmp_path / "pair.xdf")
+    with watching(page, [gaze, gaze], recorder, participant=[HTML, "Bo"]) as (monitor, _, _, bo):
+        expect(page.locator(".tile .state")).to_have_text([ANSWERED] * 2)
+        expect(page.locator(".tile h2")).to_have_text([HTML, "Bo"])
+        expect(page.locator("#run")).to_contain_text("recording pair.xdf")
+        page.get_by_placeholder("Note for everyone").fill("internal")
+        page.keyboard.press("Enter")
+        expect(page.locator("output")).to_have_text("✓ Noted")
+
+        page.locator(".tile", has_text="Bo").last.click()
+        expect(page.locator("#detail h2")).to_have_text("Bo")
+        expect(fact(page, "Rate")).to_have_text("60 Hz")
+        expect(page.locator(".gaze .plot path.across").last).to_have_attribute("d", re.compile("L"))
+        page.get_by_placeholder("Note for Bo").fill(HTML)
+        page.keyboard.press("Enter")
+        expect(page.locator(".plot .marker").or_(fact(page, "Last marker")).last).to_contain_text(
+            HTML
+        )
+        assert page.locator("main img, h2 b").count() == 0
+        page.get_by_text("Images of the latest window").click()
+        expect(page.locator("#images canvas")).to_have_count(18)
+        page.get_by_text("Images of the latest window").click()
+
+        page.get_by_role("button", name="Take baseline").click()
+        page.get_by_role("button", name="Retake baseline").click()
+        expect(fact(page, "Baseline")).to_contain_text("The old one is in use")
+        bo.pause()
+        expect(fact(page, "Baseline")).to_contain_text("s to go. Waiting: no signal.")
+        expect(page.locator(".notice").first).to_contain_text("Check the tracker and its LSL app.")
+        page.get_by_role("button", name="Cancel baseline").click()
+        expect(fact(page, "Baseline")).to_have_text("in use")
+        assert [status.baseline for status in monitor.status()] == [False, True]
+
+        page.keyboard.press("Escape")
+        expect(page.locator(".tile h2")).to_have_text(["Bo", HTML])
+        expect(page.locator(".tile .state")).to_have_text(["no signal", ANSWERED])
+        bo.play(5)
+        expect(page.locator(".tile .state")).to_have_text([ANSWERED] * 2)
+    expect(page.locator("#gone")).to_be_visible()
+    expect(page.locator(".tile .state")).to_have_text(["offline"] * 2)
+    for wearer, notes in ((HTML, ["note: internal"]), ("Bo", ["note: internal", f"note: {HTML}"])):
+        markers = streamgaze.read(tmp_path / "pair.xdf", stream=wearer).markers
+        assert [marker.label for marker in markers if marker.stream == "notes"] == notes
+
+
+def test_the_state_its_number_and_its_line_agree_until_streamgaze_freezes(page):
+    with watching(page, [simulate(1800, 60)], speed=10) as (_, dashboard, _):
+        expect(page.locator("#detail .state")).to_have_text(ANSWERED)
+        for state, because, line in page.evaluate(READINGS):
+            number = int(because.split("%")[0])
+            assert number == pytest.approx(line, abs=4)  # a window may come between the two
+            if "borderline" in because:
+                assert 48 <= number <= 52
+            else:
+                assert number >= 50 if state == "internal" else number <= 50
+
+        thaw = threading.Event()
+        dashboard._server._loop.call_soon_threadsafe(thaw.wait, 60)
+        expect(page.locator("#detail .state")).to_have_text("offline")
+        thaw.set()
+        expect(page.locator("#detail .state")).to_have_text(ANSWERED)
+
+
+def test_warnings_stand_side_by_side_with_their_remedies(page, tmp_path):
+    gaze, model, recorder = simulate(1800, 60), load_model(), Recorder(tmp_path / "a.xdf")
+    gaze.samples[:, 3:], model.participant = np.nan, "Ada"
+    with watching(page, [gaze], recorder, model=model, participant="Bo"):
+        notices = page.locator(".troubles")
+        expect(notices).to_contain_text(re.compile("(?=.*Ada)(?=.*one eye)", re.S))
+        expect(fact(page, "Signal")).to_contain_text("right 0%")
+        recorder._failure = "Cannot write a.xdf. Free some space now."
+        expect(page.locator("#unwritten")).to_contain_text("Free some space now.")
+        recorder._failure = None
+        gaze.samples[:, :3] = (5, 5, 4)
+        expect(notices).to_contain_text(
+            re.compile("Frozen gaze. .*Restart its software.*Ada", re.S)
+        )
+        expect(page.locator("#detail .because")).to_have_text("frozen gaze position")
+        expect(fact(page, "Signal")).to_have_text("–")
+
+
+def test_sixteen_fit_a_laptop_and_a_phone_keeps_trouble_in_view(page):
+    """One real wearer's news, given sixteen times."""
+
+    def multiplied(route):
+        news = route.fetch().json()
+        lost = {"troubles": [{"level": "alarm", "title": "Eyes lost", "remedy": "", "more": ""}]}
+        news["wearers"] = [
+            news["wearers"][0] | {"name": f"Wearer {n}", "troubles": []} | (lost if n > 13 else {})
+            for n in range(1, 17)
+        ]
+        route.fulfill(body=json.dumps(news))
+
+    page.route("**/news?*", multiplied)
+    page.set_viewport_size({"width": 1366, "height": 650})
+    with watching(page, [simulate(900, 60)]):
+        expect(page.locator(".tile .state")).to_have_text([ANSWERED] * 16)
+        expect(page.locator(".tile h2")).to_have_text(
+            [f"Wearer {n}" for n in (14, 15, 16, *range(1, 14))]
+        )
+        expect(page.locator(".tile").last).to_be_in_viewport(ratio=1)
+        page.set_viewport_size({"width": 390, "height": 700})
+        page.locator(".tile").last.scroll_into_view_if_needed()
+        assert page.evaluate(OVERFLOWING) == []
+        for chip in page.locator("#troubled a").all():
+            expect(chip).to_be_in_viewport(ratio=1)
+        page.locator("#troubled a").last.click()
+        expect(page.locator("#detail h2")).to_have_text("Wearer 16")
+        assert page.evaluate(OVERFLOWING) == []
+        page.unroute_all(behavior="ignoreErrors")
+
+
+@pytest.mark.parametrize(
+    ("reason", "filled", "because"),
+    [
+        ("no recent window", False, "filling the 8 s window"),
+        ("no recent window", True, "no recent window"),
+        ("no signal. The tracker sends no gaze.", True, "no signal"),
+        ("too little valid gaze", True, "too little valid gaze"),
+    ],
+)
+def test_unknown_always_has_its_reason(reason, filled, because):
+    latest = Prediction.unknown("lsl://", 0, 0, 8, reason)
+    status = Status(
+        "lsl://", "", False, None, 0, 60, 0, None, predictions={8: latest} if filled else {}
+    )
+    verdict = glance(status, latest, ("external", "internal"), Smoothing())["verdict"]
+    assert (verdict["state"], verdict["because"]) == ("unknown", because)

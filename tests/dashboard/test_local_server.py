@@ -5,12 +5,11 @@ from urllib.parse import urlsplit
 
 import pytest
 from aiohttp import web
-from support.browser import browser_page
 
 from streamgaze import StreamgazeError
-from streamgaze.web.server import STATIC, LocalServer, json_fields
+from streamgaze.web.server import LocalServer, json_fields
 
-PAGE = STATIC / "dashboard.html"
+PAGE = "<p>A page</p>"
 
 
 @pytest.fixture
@@ -50,15 +49,14 @@ def test_only_its_own_page_is_answered(server, headers, status):
     assert server.heard == ["hello"] * (status == 200)
 
 
-def test_another_page_in_a_real_browser_cannot_post(server):
+def test_another_page_in_a_real_browser_cannot_post(server, page):
     post = "url => fetch(url, {method: 'POST', mode: 'no-cors', body: '{\"word\": \"hello\"}'})"
-    with browser_page() as page:
-        page.goto(f"http://localhost:{server.port}/missing")  # another origin, with no policy
-        with page.expect_response(f"{server.url}echo") as refused:
-            page.evaluate(post, f"{server.url}echo")
-        assert (refused.value.status, server.heard) == (403, [])
-        page.goto(f"{server.url}theme.css")
+    page.goto(f"http://localhost:{server.port}/missing")  # another origin, with no policy
+    with page.expect_response(f"{server.url}echo") as refused:
         page.evaluate(post, f"{server.url}echo")
+    assert (refused.value.status, server.heard) == (403, [])
+    page.goto(server.url)
+    page.evaluate(post, f"{server.url}echo")
     assert server.heard == ["hello"]
 
 

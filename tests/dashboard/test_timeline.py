@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -6,67 +7,103 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
-from support.browser import browser_page, painted
+from support.browser import OVERFLOWING, printed
 
-from streamgaze import Gaze, Marker, Prediction, formats, simulate
+from streamgaze import Gaze, Marker, Pipeline, Prediction, formats, simulate
 from streamgaze.cli import cli
 from streamgaze.sources import Chunk
 from streamgaze.web.history import TRACE_SECONDS, History
-from streamgaze.web.timeline import time_by_marker, write_timeline
+from streamgaze.web.timeline import Timeline, time_by_marker, write_timeline
 from streamgaze.web.traces import blink_rows
 
 HTML = "</script><img src=x onerror=document.body.remove()>"
-EXTERNAL, INTERNAL = (77, 184, 255), (255, 168, 51)
+INK = "path => getComputedStyle(path).stroke"
 
 
 def predicted(elapsed, state):
     odds = {"external": float(state == "external"), "internal": float(state == "internal")}
-    return Prediction("", elapsed, elapsed, 8, "ok", None, state, odds, state, 1.0)
+    where = ("", elapsed, elapsed, 8)
+    return Prediction(*where, "ok", None, state, odds, state, 1.0, smoothed=odds["internal"])
 
 
-def test_the_report_gives_time_in_each_state_by_marker(tmp_path):
+@pytest.fixture
+def report(tmp_path, page):
     gaze = simulate(60.01, 100)
     gaze.time += 5000
     gaze.markers = [Marker(5000 + t, text) for t, text in ((0, "read"), (20, HTML), (40, "read"))]
     gaze.markers.append(Marker(5010, "internal", "streamgaze_markers"))
     times = [t for t in np.arange(8, 60.1, 0.25) if not 50 <= t < 55]
-    predictions = [predicted(t, "external" if t < 30 else "internal") for t in times]
-    write_timeline(tmp_path / "report.html", [(HTML, gaze, predictions)])
-    with browser_page() as page:
-        page.goto((tmp_path / "report.html").as_uri())
-        expect(page.locator("h2")).to_have_text(HTML)
-        rows = [row.split("\t")[:5] for row in page.locator("tbody tr").all_inner_texts()]
-        assert rows == [
-            ["Whole recording", "1", "22.0 s (37%)", "25.0 s (42%)", "13.0 s (22%)"],
-            ["read", "2", "12.0 s (30%)", "15.0 s (38%)", "13.0 s (32%)"],
-            [HTML, "1", "10.0 s (50%)", "10.0 s (50%)", "0.0 s (0%)"],
-        ]
-        expect(page.locator("canvas")).to_have_count(3)
-        assert painted(page, ".probability canvas", EXTERNAL) > 1000
-        assert painted(page, ".probability canvas", INTERNAL) > 1000
-        page.mouse.move(300, 250)
-        page.mouse.down()
-        page.mouse.move(500, 250)
-        page.mouse.up()
-        assert painted(page, ".probability canvas", INTERNAL) == 0
-        page.get_by_text("Show all").click()
-        assert painted(page, ".probability canvas", INTERNAL) > 1000
+    pipeline = Pipeline(windows=8)
+    timeline = Timeline(HTML, gaze, pipeline)
+    timeline.add([predicted(t, "external" if t < 30 else "internal") for t in times], pipeline)
+    write_timeline(tmp_path / "report.html", [timeline])
+    page.goto((tmp_path / "report.html").as_uri())
+    return page
 
 
-def test_predict_reports_labelled_short_and_lost_recordings(tmp_path):
+def test_the_report_gives_time_in_each_state_by_marker(report):
+    expect(report.locator("h2")).to_have_text(HTML)
+    rows = [row.replace("\xa0", " ") for row in report.locator("tbody tr").all_inner_texts()]
+    assert [row.split("\t")[:4] for row in rows] == [
+        ["Whole recording", "22.0 s (37%)", "25.0 s (42%)", "13.0 s (22%)"],
+        ["read × 2", "12.0 s (30%)", "15.0 s (38%)", "13.0 s (32%)"],
+        [HTML, "10.0 s (50%)", "10.0 s (50%)", "0.0 s (0%)"],
+        ["no whole window yet, at the start or after a break", "13.0 s"],
+    ]
+    expect(report.locator(".facts")).to_contain_text("78% of the time")
+
+
+def test_dragging_zooms_the_charts(report):
+    internal = report.locator('.plot .swatch[data-class="1"]')
+    expect(internal).to_have_count(2)
+    box = report.locator(".probability .plot").bounding_box()
+    report.mouse.move(box["x"] + 0.2 * box["width"], box["y"] + 50)
+    report.mouse.down()
+    report.mouse.move(box["x"] + 0.4 * box["width"], box["y"] + 50)
+    report.mouse.up()
+    expect(internal).to_have_count(0)
+    report.get_by_text("Show all").click()
+    expect(internal).to_have_count(2)
+
+
+def test_it_fits_a_phone_follows_the_system_theme_and_prints_dark_on_white(report):
+    for width in (390, 820):
+        report.set_viewport_size({"width": width, "height": 800})
+        assert report.evaluate(OVERFLOWING) == []
+    line = report.locator(".plot path.smoothed")
+    dark_ink = line.evaluate(INK)
+    report.emulate_media(color_scheme="dark")
+    assert line.evaluate(INK) != dark_ink
+    report.emulate_media(media="print")
+    assert line.evaluate(INK) == dark_ink
+    for paper in ("A4", "Letter"):
+        assert "Whole recording 22.0 s (37%) 25.0 s (42%) 13.0 s (22%)" in printed(report, paper)
+
+
+def test_predict_says_what_each_part_of_its_report_is_of(tmp_path, page, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     lost = Gaze(np.arange(0, 20, 0.01), np.full((2000, 6), np.nan))
     lost.samples[0] = 1
     for name, gaze in (("long", simulate(50, 60)), ("short", simulate(2, 60)), ("lost", lost)):
-        formats.write_table(gaze, tmp_path / f"{name}.csv")
-    report = tmp_path / "all.html"
-    result = CliRunner().invoke(cli, ["predict", str(tmp_path / "*.csv"), "--report", str(report)])
+        formats.write_table(gaze, f"{name}.csv")
+    words = ["predict", "*.csv", "--participant", "Zoë", "--baseline", "20", "--report"]
+    result = CliRunner().invoke(cli, [*words, "all.html"])
     assert result.exit_code == 0, result.output
-    with browser_page() as page:
-        page.goto(report.as_uri())
-        expect(page.locator("canvas")).to_have_count(9)
-        markers = page.locator(".card").first.locator("tbody th")
-        expect(markers).to_have_text(["Whole recording", "external", "internal"])
-        expect(page.locator(".card").nth(1)).to_contain_text("0% of windows answered")
+    page.goto((tmp_path / "all.html").as_uri())
+    expect(page.locator("body > header")).to_contain_text(re.compile(r"Made on 20\d\d-\d\d-\d\d"))
+    expect(page.locator("body > header code")).to_contain_text("--baseline 20 --report all.html")
+    long, lost, _ = page.locator(".card").all()
+    expect(long.locator(".facts")).to_contain_text(
+        re.compile(r"long.csv.*Zoë.*default-\d.*20 s long, used from 20 s.*Reference", re.S)
+    )
+    markers = long.locator(".wide-table tbody th")
+    expect(markers).to_have_text(["Whole recording", "external", "internal"])
+    expect(lost.locator(".facts")).to_contain_text("State known0% of the time")
+    expect(lost.locator(".reasons")).to_contain_text("too little valid gaze")
+
+    result = CliRunner().invoke(cli, [*words, "-"])
+    assert result.stdout.lstrip().startswith("<!doctype html>")
+    assert not (tmp_path / "-").exists()
 
 
 moments = st.lists(st.integers(0, 99), min_size=1, max_size=12, unique=True).map(sorted)
@@ -94,19 +131,12 @@ def test_blinks_are_marked_and_lost_tracking_is_not():
     np.testing.assert_allclose(blink_rows(time, samples), [(1, 1.2), (11, 11.1), (42, 42.3)])
 
 
-@given(st.lists(st.sampled_from([0, 0, 0, -1000, 3, 1e6]), min_size=1, max_size=20))
-def test_a_track_runs_on_through_clock_jumps_and_sends_nothing_twice(jumps):
+def test_a_history_sends_no_marker_twice_and_keeps_only_recent_gaze():
     serials = itertools.count(1)
-    track, clock, cursor, sent = History(serials), 500.0, 0, []
-    for second, jump in enumerate(jumps):
-        time = clock + jump + np.arange(50) / 50
-        clock = time[0] + 1
-        track.add_gaze(Chunk(time, np.ones((50, 6)), [Marker(time[10], "m")], arrived=second))
+    history, cursor = History(serials), 0
+    for second in range(20):
+        time = 500 + second + np.arange(50) / 50
+        history.add_gaze(Chunk(time, np.ones((50, 6)), [Marker(time[10], "m")]))
         after, cursor = cursor, next(serials)
-        news = track.news(after, cursor)
-        assert news["markers"] == [[pytest.approx(news["samples"][10][0]), "m"]]
-        sent += [row[0] for row in news["samples"]]
-    assert len(sent) == 50 * len(jumps)
-    assert sent == sorted(sent)
-    assert sent[-1] <= 4 * len(jumps)
-    assert len(track.news(0, cursor)["samples"]) <= 50 * (TRACE_SECONDS + 2)
+        assert history.news(after, cursor)["markers"] == [[pytest.approx(second + 0.2), "m"]]
+    assert history.recent_gaze()[0][0] == pytest.approx(20 - TRACE_SECONDS, abs=1)

@@ -1,111 +1,133 @@
 """The six tasks: numerical, verbal and visuospatial, each with attention outward and inward.
 
-Every block shows the same kind of panels, drawn without regard to its task, so that neither
-brightness nor layout tells the two conditions apart.
+Each goes on until the screen clears, and is checked by how far the participant says they got.
+A small slip passes, since the label is true of anyone who tried. A guess seldom does.
 """
 
-import re
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
+
+from streamgaze.web.task.answers import digits_in, letters_in, numbers_in, word_in
+from streamgaze.web.task.panel import Cell, along_arrows, draw_panel
+from streamgaze.web.task.texts import Texts
 
 LABELS = ("external", "internal")
 KINDS = ("numerical", "verbal", "visuospatial")
-PANELS = 3
-EACH_SORT = 5
-"""Numbers, words and arrows on a panel."""
+_FEWEST_STEPS = 2
+_DOUBLING_SLIP = 0.02
+"""As a share of the number, because an early slip is doubled too."""
 
-ANIMALS = ("cat", "dog", "cow", "pig", "fox", "owl", "hen", "rat", "bee", "ant")
-THINGS = ("cup", "box", "pen", "hat", "bed", "key", "map", "car", "bag", "net")
-ARROWS = ("←", "←", "←", "↑", "↓", "→", "→")
-SORTED_WORDS = ("garden", "planet", "silver", "monkey", "bridge", "castle", "winter", "pencil")
-PICTURED_WORDS = ("WEALTH", "HAMLET", "ANTHEM", "MANTLE", "TWELVE", "HEAVEN", "TALENT", "ENZYME")
-STROKES = dict(zip("AEHLMNTVWYZ", (3, 4, 3, 2, 4, 3, 2, 2, 4, 3, 3)))
 
-_LOOK = "Search the screen. It changes twice: keep one running total."
-_THINK = "Do it in your head. Keep your eyes open and on the screen, but ignore what it shows."
-_TARGETS: dict[str, tuple[str, Callable[[str], bool]]] = {
-    "numerical": ("odd numbers", lambda cell: cell.isdecimal() and int(cell) % 2 == 1),
-    "verbal": ("animals", lambda cell: cell in ANIMALS),
-    "visuospatial": ("arrows that point left", lambda cell: cell == ARROWS[0]),
-}
+class Task(NamedTuple):
+    label: str
+    kind: str
 
-Check = Callable[[str], bool]
+    def __str__(self) -> str:
+        return f"{self.label}/{self.kind}"
 
 
 @dataclass(frozen=True)
 class Problem:
-    label: str
-    kind: str
-    panels: list[list[str]]
-    hint: str
-    instruction: str
-    question: str
-    accepts: Check
-    """Whether an answer shows that the task was done. A slip of one in a count passes."""
+    panel: list[Cell]
+    given: str
+    """The number or word to work on, which is shown only after Start."""
+    accepts: Callable[[set[int], str], bool]
+    """Whether the numbers and the text of an answer show that the task was done."""
+    example: str
+    """A right answer."""
 
 
-def plan(rounds: int, random: Random) -> list[tuple[str, str]]:
-    """Label and kind of each block. Each pair holds both labels, so that drift favours neither."""
+def plan(rounds: int, random: Random) -> list[Task]:
+    """The task of each block. Each pair holds both labels, so that drift favours neither."""
     order = []
     for _ in range(rounds):
         kinds = {label: random.sample(KINDS, len(KINDS)) for label in LABELS}
         for _ in KINDS:
-            order += [(label, kinds[label].pop()) for label in random.sample(LABELS, len(LABELS))]
+            order += [Task(label, kinds[label].pop()) for label in random.sample(LABELS, 2)]
     return order
 
 
-def make_problem(label: str, kind: str, random: Random) -> Problem:
-    panels = [_panel(random) for _ in range(PANELS)]
-    if label == "internal":
-        return Problem(label, kind, panels, _THINK, *_INTERNAL[kind](random))
-    name, is_target = _TARGETS[kind]
-    count = sum(is_target(cell) for panel in panels for cell in panel)
-    question = f"How many {name} did you count?"
-    return Problem(label, kind, panels, _LOOK, f"Count the {name}.", question, _near(count))
+class Problems:
+    """Draws one participant's problems. None comes again until all of its kind have been used."""
+
+    def __init__(self, texts: Texts, random: Random) -> None:
+        self._texts, self._random = texts, random
+        self._decks = {
+            "numerical": _dealt([str(odd) for odd in range(13, 100, 2)], random),
+            "verbal": _dealt(texts.words["to_sort"], random),
+            "visuospatial": _dealt(texts.words["to_picture"], random),
+        }
+
+    def draw(self, task: Task) -> Problem:
+        panel = draw_panel(self._texts, self._random)
+        if task.label == "external":
+            return self._search(task.kind, panel)
+        given = next(self._decks[task.kind])
+        if task.kind == "numerical":
+            return _doubling(panel, given)
+        if task.kind == "verbal":
+            return _sorting(panel, given)
+        return _picturing(panel, given, self._texts.straight_lines)
+
+    def numbers(self, typed: str) -> set[int]:
+        return numbers_in(typed, self._texts.words["numbers"])
+
+    def _search(self, kind: str, panel: list[Cell]) -> Problem:
+        """The answer is a count of steps, and the word met at that step or at one next to it."""
+        slips = [-1, 0, 1]
+        if kind == "numerical":
+            met = sorted(panel)
+        elif kind == "verbal":
+            met = [cell for cell in panel if cell.word in self._texts.words["animals"]]
+        else:
+            first, *others = along_arrows(panel)
+            met, slips = [*others, first], [-2, *slips]  # some count the corner as a step
+
+        def accepts(steps: set[int], text: str) -> bool:
+            near = [step + slip for step in steps for slip in slips if step + slip >= _FEWEST_STEPS]
+            words = {met[(step - 1) % len(met)].word for step in near}
+            return word_in(text, [cell.word for cell in panel]) in words
+
+        return Problem(panel, "", accepts, f"5, {met[4].word}")
 
 
-def _panel(random: Random) -> list[str]:
-    cells = [str(number) for number in random.sample(range(10, 100), EACH_SORT)]
-    cells += random.sample(ANIMALS + THINGS, EACH_SORT) + random.choices(ARROWS, k=EACH_SORT)
-    return random.sample(cells, len(cells))
+def _dealt(cards: Sequence[str], random: Random) -> Iterator[str]:
+    while True:
+        yield from random.sample(cards, len(cards))
 
 
-def _among(numbers: range) -> Check:
-    return lambda answer: answer.strip() in map(str, numbers)
+def _doubling(panel: list[Cell], start: str) -> Problem:
+    reached = [int(start) * 2**steps for steps in range(_FEWEST_STEPS, 30)]
+
+    def accepts(numbers: set[int], _: str) -> bool:
+        pairs = itertools.product(numbers, reached)
+        return any(abs(typed - right) <= _DOUBLING_SLIP * right for typed, right in pairs)
+
+    return Problem(panel, start, accepts, str(reached[1]))
 
 
-def _near(count: int) -> Check:
-    return _among(range(count - 1, count + 2))
+def _sorting(panel: list[Cell], word: str) -> Problem:
+    right = sorted(letters_in(word))
+
+    def accepts(_: set[int], text: str) -> bool:
+        """The first three; or more, with one left out or one out of place."""
+        typed = letters_in(text)
+        misplaced = sum(one > other for one, other in itertools.pairwise(typed))
+        nearly = len(typed) > 3 and set(typed) <= set(right[: len(typed) + 1]) and misplaced <= 1
+        return typed[:3] == right[:3] or (nearly and typed != letters_in(word))
+
+    return Problem(panel, word, accepts, " ".join(right))
 
 
-def _subtract(random: Random) -> tuple[str, str, Check]:
-    start = random.randrange(150, 500)
-    return (
-        f"Count down from {start} in sevens, until the screen clears.",
-        "Which number did you reach?",
-        _among(range(start - 14, 0, -7)),
-    )
+def _picturing(panel: list[Cell], word: str, straight_lines: dict[str, str]) -> Problem:
+    counts = " ".join(straight_lines[letter] for letter in word)
 
+    def accepts(_: set[int], text: str) -> bool:
+        """Four right counts, and at most one wrong."""
+        right = [typed == count for typed, count in zip(digits_in(text), digits_in(counts))]
+        return sum(right) >= max(4, len(right) - 1)
 
-def _sort_letters(random: Random) -> tuple[str, str, Check]:
-    word = random.choice(SORTED_WORDS)
-    start = "".join(sorted(word)[:3])
-    return (
-        f"Put the letters of “{word}” in alphabetical order. If you finish, check it again.",
-        "Type the letters in that order, at least the first three.",
-        lambda answer: re.sub(r"[\s,]", "", answer).lower().startswith(start),
-    )
-
-
-def _count_strokes(random: Random) -> tuple[str, str, Check]:
-    word = random.choice(PICTURED_WORDS)
-    return (
-        f"Picture the word {word} in capitals, and count its straight lines (F has three). "
-        "If you finish, count again.",
-        "How many straight lines did you count?",
-        _near(sum(STROKES[letter] for letter in word)),
-    )
-
-
-_INTERNAL = dict(zip(KINDS, (_subtract, _sort_letters, _count_strokes)))
+    return Problem(panel, word, accepts, counts)

@@ -1,166 +1,228 @@
 """The guided task: it hands blocks to the page, and labels the recording with those done well."""
 
 import logging
+import math
+import os
 import threading
-from collections import deque
+import webbrowser
+from collections import Counter, deque
 from collections.abc import Callable
 from pathlib import Path
 from random import Random
-from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 from aiohttp import web
 
+from streamgaze import threads
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import SILENCE, Marker, is_valid
+from streamgaze.live.acquisition import Acquisition
 from streamgaze.live.outputs import Output
 from streamgaze.sources import Chunk, Source
+from streamgaze.web.rendering import render
 from streamgaze.web.server import LocalServer, json_fields
-from streamgaze.web.task.problems import make_problem, plan
+from streamgaze.web.task.labelling import FAULTS, STREAM, TaskRecorder, opening_markers
+from streamgaze.web.task.panel import COLUMNS
+from streamgaze.web.task.problems import Problem, Problems, Task, plan
+from streamgaze.web.task.texts import Texts, load_texts
+from streamgaze.web.task.tracking import RECENT, Tracking
 
 log = logging.getLogger(__name__)
 
-STREAM = "calibration"
-MIN_VALID = 0.5
-_PAGE = Path(__file__).parent / "static" / "task.html"
-_RECENT_SECONDS = 2.0
-
-
-class _Reading(NamedTuple):
-    """The signal up to one moment."""
-
-    time: float
-    """On the source's clock."""
-    arrived: float
-    samples: int
-    valid: int
-    restarts: int
+CUE_SECONDS = 3.0
+"""For how long the problem is shown before its block starts."""
+MAX_ANSWER = 80
+_BETWEEN_BLOCKS = 12.0
+"""Seconds allowed for the instruction and the answer, in saying how long it all takes."""
 
 
 class Session(Output):
-    """Serves the task at ``url``. ``mark`` records a marker; ``invite`` runs once connected.
+    """Serves the task at ``url``, for the one source of ``live``. ``invite`` is given that address.
 
     A block is labelled once its answer is in. One with a wrong answer or a poor signal stays
     unlabelled, and its task comes again at the end, up to half as many times as there are blocks.
+    A pair of practice blocks comes first; each is repeated once if it fails.
     """
 
     def __init__(
         self,
-        mark: Callable[[Marker], object],
-        invite: Callable[[], object],
+        live: Acquisition,
+        invite: Callable[[str], object],
+        texts: Texts,
         rounds: int,
         seconds: float,
         port: int | None = None,
     ) -> None:
-        self._invite = invite
         self.finished = threading.Event()
-        self._mark, self._seconds, self._random = mark, seconds, Random()
-        self._waiting = deque(plan(rounds, self._random))
+        self.labelled: Counter[str] = Counter()
+        """How many blocks of each label count."""
+        self._live, self._invite, self._texts, self._seconds = live, invite, texts, seconds
+        random = Random()
+        self._problems, self._tracking = Problems(texts, random), Tracking()
+        self._waiting = deque(plan(rounds, random))
+        self._practice = deque(sorted(plan(1, random)[:2]))
+        self._practised: set[Task] = set()
         self._repeats = len(self._waiting) // 2
         self._done = self._issued = 0
-        self._trial = make_problem(*self._waiting[0], self._random)
-        self._edges: list[_Reading] = []
-        self._recent: deque[_Reading] = deque()
-        self._result: list[str] | None = None
-        self._result_seen = threading.Event()
+        self._problem: Problem | None = None
+        self._edges: list[float] = []
+        blocks = len(self._practice) + len(self._waiting)
+        minutes = math.ceil(blocks * (CUE_SECONDS + seconds + _BETWEEN_BLOCKS) / 60)
+        page = render("task.html", texts=texts, minutes=minutes, longest=MAX_ANSWER)
         routes = [
             web.get("/status", self._status),
             web.post("/next", self._next),
+            web.post("/start", self._start),
             web.post("/edge", self._edge),
             web.post("/answer", self._answer),
         ]
-        self._server = LocalServer(_PAGE, routes, port)
+        self._server = LocalServer(page, routes, port)
         self.url = self._server.url
 
     def connected(self, source: Source) -> None:
-        self._invite()
+        self._invite(self.url)
 
     def gaze(self, source: str, chunk: Chunk) -> None:
-        if not len(chunk.time):
-            return
-        last = self._recent[-1] if self._recent else _Reading(0, 0, 0, 0, 0)
-        samples, valid = last.samples + len(chunk.time), int(is_valid(chunk.samples).sum())
-        counts = (samples, last.valid + valid, last.restarts + chunk.restarted)
-        self._recent.append(_Reading(float(chunk.time[-1]), chunk.arrived, *counts))
-        while self._recent[0].arrived < chunk.arrived - _RECENT_SECONDS:
-            self._recent.popleft()
+        self._tracking.add(chunk)
 
-    def show_result(self, lines: list[str]) -> None:
-        """Give the page a moment to fetch the outcome."""
-        self._result = lines
-        self._result_seen.wait(3)
-
-    def stop_serving(self) -> None:
-        """The page outlives the recording, which is closed before the fitting."""
+    def close(self) -> None:
         self._server.close()
 
+    @property
+    def _task(self) -> Task:
+        return (self._practice or self._waiting)[0]
+
     async def _status(self, request: web.Request) -> web.Response:
-        if self._result is not None:
-            self._result_seen.set()
-        recent = self._recent.copy()
-        signal = _valid_share(recent[0], recent[-1]) if self._arriving() else None
-        return web.json_response({"signal": signal, "needed": MIN_VALID, "result": self._result})
+        now = self._live.now()
+        return web.json_response({"tracking": self._tracking.held(now - RECENT, now)})
 
     async def _next(self, request: web.Request) -> web.Response:
-        """A fresh trial each time, so that a page that is loaded again starts its block again."""
+        """What the instruction screen shows. A page that is loaded again starts its block again."""
+        self._forget_block()
         if not self._waiting:
             return web.json_response(None)
-        self._trial = trial = make_problem(*self._waiting[0], self._random)
-        self._issued, self._edges = self._issued + 1, []
-        shown = {
-            name: getattr(trial, name) for name in ("panels", "hint", "instruction", "question")
-        }
-        progress = {"number": self._done + 1, "of": self._done + len(self._waiting)}
-        return web.json_response(shown | progress | {"id": self._issued, "seconds": self._seconds})
+        return web.json_response(
+            {
+                "id": self._issued,
+                "label": self._task.label,
+                "practice": bool(self._practice),
+                "number": self._done + 1,
+                "of": self._done + len(self._waiting),
+                "texts": self._texts.tasks[str(self._task)],
+            }
+        )
+
+    async def _start(self, request: web.Request) -> web.Response:
+        await self._about_this_block(request)
+        self._problem = problem = self._problems.draw(self._task)
+        return web.json_response(
+            {
+                "given": problem.given,
+                "panel": problem.panel,
+                "columns": COLUMNS,
+                "cue_seconds": CUE_SECONDS,
+                "seconds": self._seconds,
+            }
+        )
 
     async def _edge(self, request: web.Request) -> web.Response:
-        """The panels have just appeared, or just gone."""
-        await self._about_this_trial(request)
-        if self._recent:
-            self._edges.append(self._recent[-1])
+        """The cue has just gone, or the panel has."""
+        await self._about_this_block(request)
+        self._edges.append(self._live.now())
+        self._tracking.keep_from = self._edges[0]
         return web.json_response({})
 
     async def _answer(self, request: web.Request) -> web.Response:
-        answer, watched = await self._about_this_trial(request, answer=str, watched=bool)
-        fault = self._fault(answer, watched)
-        trial, task = self._trial, self._waiting.popleft()
-        name = f"{trial.label}/{trial.kind}"
-        if len(self._edges) == 2:
-            start, end = self._edges
-            for label in [f"rejected {name}: {fault}"] if fault else [name, trial.label]:
-                self._mark(Marker(start.time, label, STREAM))
-            self._mark(Marker(end.time, "end", STREAM))
-        repeated = bool(fault and self._repeats)
-        if repeated:
-            self._repeats -= 1
-            self._waiting.append(task)
-        self._done, self._issued = self._done + 1, self._issued + 1
-        total = self._done + len(self._waiting)
-        log.info("Block %d of %d, %s: %s", self._done, total, name, fault or "good")
+        kinds = {"number": str, "text": str, "gave_up": bool, "watched": bool}
+        number, text, gave_up, watched = await self._about_this_block(request, **kinds)
+        if self._problem is None or len(self._edges) != 2:
+            raise StreamgazeError("This block has not been shown.")
+        numbers = self._problems.numbers(number[:MAX_ANSWER])
+        if number and not (numbers or gave_up):
+            return web.json_response({"retype": "no_number"})
+        failed = {
+            "signal": not self._tracking.held(*self._edges),
+            "hidden": not watched,
+            "gave_up": gave_up,
+            "wrong": not self._problem.accepts(numbers, text[:MAX_ANSWER]),
+        }
+        fault = next((name for name in failed if failed[name]), None)
+        example = self._problem.example
+        feedback = self._close_practice(fault) if self._practice else self._close_block(fault)
+        self._forget_block()
         if not self._waiting:
             self.finished.set()
-        return web.json_response({"fault": fault, "repeated": repeated})
+        return web.json_response(
+            {"feedback": feedback, "answer": example, "last": not self._waiting}
+        )
 
-    async def _about_this_trial(self, request: web.Request, **kinds: type) -> list[Any]:
+    async def _about_this_block(self, request: web.Request, **kinds: type) -> list[Any]:
         issued, *fields = await json_fields(request, id=int, **kinds)
         if issued != self._issued or not self._waiting:
-            raise StreamgazeError("The task has gone on in another tab. Close this one.")
+            raise StreamgazeError(self._texts.screens["other_tab"])
         return fields
 
-    def _arriving(self) -> bool:
-        return bool(self._recent) and perf_counter() - self._recent[-1].arrived < SILENCE
+    def _close_practice(self, fault: str | None) -> list[str]:
+        """Returns the names of the texts that tell the participant how it went."""
+        task = self._task
+        self._mark(f"practice {task}")
+        log.info("Practice, %s: %s", task, FAULTS[fault].words if fault else "good")
+        feedback = [fault or "good", *["example"] * (fault in ("wrong", "gave_up"))]
+        if fault and task not in self._practised:
+            self._practised.add(task)
+            return [*feedback, "practice_again"]
+        self._practice.popleft()
+        return feedback if self._practice else [*feedback, "practice_over"]
 
-    def _fault(self, answer: str, watched: bool) -> str | None:
-        if len(self._edges) != 2 or not self._tracked(*self._edges):
-            return "the tracker lost the eyes"
-        if not watched:
-            return "the page was hidden"
-        return None if self._trial.accepts(answer) else "the answer was off"
+    def _close_block(self, fault: str | None) -> list[str]:
+        """Likewise."""
+        task, feedback = self._waiting.popleft(), [fault or "good"]
+        self._mark(*opening_markers(task, fault))
+        self.labelled[task.label] += not fault
+        if fault and self._repeats:
+            self._repeats -= 1
+            self._waiting.append(task)
+            feedback.append("again")
+        self._done += 1
+        outcome = FAULTS[fault].words if fault else "good"
+        log.info(
+            "Block %d of %d, %s: %s", self._done, self._done + len(self._waiting), task, outcome
+        )
+        return feedback
 
-    def _tracked(self, start: _Reading, end: _Reading) -> bool:
-        whole = start.restarts == end.restarts and end.time - start.time >= self._seconds - SILENCE
-        return whole and _valid_share(start, end) >= MIN_VALID
+    def _mark(self, *labels: str) -> None:
+        start, end = self._edges
+        for label, time in [*((label, start) for label in labels), ("end", end)]:
+            self._live.mark(label, time=time, stream=STREAM)
+
+    def _forget_block(self) -> None:
+        self._issued += 1
+        self._problem, self._edges, self._tracking.keep_from = None, [], math.inf
 
 
-def _valid_share(start: _Reading, end: _Reading) -> float:
-    return (end.valid - start.valid) / max(end.samples - start.samples, 1)
+def open_task(
+    live: Acquisition,
+    recording: Path,
+    browser: bool | Callable[[str], object],
+    texts: str | os.PathLike[str] | None,
+    rounds: int,
+    seconds: float,
+    port: int | None,
+) -> Session:
+    """Give ``live`` the task and its recorder, which it closes when it stops."""
+    if not (rounds in range(1, 21) and 5 <= seconds <= 60):
+        raise StreamgazeError("The task takes 1 to 20 rounds, of blocks from 5 to 60 s.")
+
+    def invite(url: str) -> None:
+        log.info("Calibration task: %s", url)
+        if browser:
+            show = browser if callable(browser) else webbrowser.open
+            threads.spawn(lambda: show(url), "Opening the browser")
+
+    try:
+        live.add_output(TaskRecorder(recording))
+        session = Session(live, invite, load_texts(texts), int(rounds), seconds, port)
+        live.add_output(session)
+    except BaseException:
+        live.stop()
+        raise
+    return session
