@@ -99,7 +99,7 @@ class _Planner:
             for name, value in now[group].items():
                 if name in recorded.get(group, ()) and name not in given and value is not None:
                     word = {"seconds": "smoothing", "window": "trigger window"}.get(name, name)
-                    taken.append(f"{word} {value:g}")
+                    taken.append(f"{word} {value if isinstance(value, str) else f'{value:g}'}")
         baselines = {
             json.dumps(entry.values["baseline"])
             for entry in entries

@@ -13,6 +13,7 @@ from streamgaze.gaze import Entry, Gaze
 from streamgaze.models import UNKNOWN, Prediction
 from streamgaze.pipeline import Baseline, Change, Pipeline
 from streamgaze.pipeline.baseline_source import baseline_command
+from streamgaze.pipeline.triggers import UNDECIDED
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +81,7 @@ class Rerun:
             total = states.total()
             answered = total - states[UNKNOWN]
             classes = self.pipeline.model.recipe.classes if answered else ()
+            classes += (UNDECIDED,) * (UNDECIDED in states)
             shares = "".join(f", {name} {states[name] / total:.0%}" for name in classes)
             yield f"{length:g} s windows: {total:,}, answered {answered / total:.0%}{shares}"
         for reason, count in self._reasons.most_common(1):
@@ -89,6 +91,7 @@ class Rerun:
         if (window := self.pipeline.trigger.settings.window) in self._states:
             fired = sum(change.state != UNKNOWN for change in self.changes)
             yield f"triggers from the {window:g} s window: {fired}"
+            yield f"cues among them: {sum(change.cue for change in self.changes)}"
 
     def warnings(self) -> Iterator[str]:
         seconds = self.pipeline.elapsed
@@ -124,7 +127,8 @@ class Rerun:
 
     def _count(self, predictions: list[Prediction]) -> list[Prediction]:
         for prediction in predictions:
-            self._states[prediction.window][prediction.state] += 1
+            doubted = prediction.state == UNKNOWN and prediction.reason is None
+            self._states[prediction.window][UNDECIDED if doubted else prediction.state] += 1
             if prediction.reason:
                 self._reasons[prediction.reason] += 1
             values = prediction.baseline

@@ -42,9 +42,11 @@ _NUMBERS = ("time", "elapsed", "quality", "smoothed", "latency_ms")
 _SETTINGS = {
     "threshold": ("smoothing", "threshold"),
     "hysteresis": ("smoothing", "hysteresis"),
+    "undecided": ("smoothing", "undecided"),
     "trigger_window": ("trigger", "window"),
     "dwell": ("trigger", "dwell"),
     "refractory": ("trigger", "refractory"),
+    "cue": ("trigger", "cue"),
 }
 """The keywords that each set one field of ``Smoothing`` or ``TriggerSettings``."""
 _CHOICES = [field.name for field in fields(Choices)]
@@ -63,11 +65,14 @@ class PredictOptions(Options, total=False):
     """The probability of internal that divides the states."""
     hysteresis: float
     """How far past the threshold the state changes."""
+    undecided: float
+    """From this probability to the threshold, the state is ``unknown``."""
     trigger: TriggerSettings | Mapping[str, float]
-    """When a change of state fires; or, one at a time, the next three."""
+    """When a change of state fires; or, one at a time, the next four."""
     trigger_window: float
     dwell: float
     refractory: float
+    cue: str
     device: str
     """auto, cpu, cuda or mps."""
     participant: str

@@ -47,6 +47,10 @@ _OPTIONS = (
     ),
     click.option("--hysteresis", type=float, help="How far past the threshold the state changes."),
     click.option(
+        "--undecided", type=float, help="From this probability to the threshold, say unknown."
+    ),
+    click.option("--cue", metavar="CLASS", help="Whose onset is a cue.  [default: internal]"),
+    click.option(
         "--trigger-window", type=Seconds(), help="The window that triggers.  [default: longest]"
     ),
     click.option("--dwell", type=Seconds(), help="How long a state must hold to trigger."),
@@ -71,15 +75,16 @@ def choice_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_analysis(*args: Any, **options: Any) -> Any:
-        def given(**fields: str) -> dict[str, Any]:
+        def given(*same: str, **fields: str) -> dict[str, Any]:
+            fields |= {name: name for name in same}
             values = {field: options.pop(option) for field, option in fields.items()}
             return {field: value for field, value in values.items() if value is not None}
 
         options["windows"] = [length for group in options["windows"] for length in group] or None
         analysis = {
-            "smoothing": given(seconds="smoothing", threshold="threshold", hysteresis="hysteresis"),
-            "trigger": given(window="trigger_window", dwell="dwell", refractory="refractory"),
-            **given(**{name: name for name in ("model", "windows", "step", "device", "baseline")}),
+            "smoothing": given("threshold", "hysteresis", "undecided", seconds="smoothing"),
+            "trigger": given("dwell", "refractory", "cue", window="trigger_window"),
+            **given("model", "windows", "step", "device", "baseline"),
         }
         return command(*args, analysis=analysis, **options)
 

@@ -23,7 +23,7 @@ class Prediction:
     label: str | None
     probabilities: dict[str, float] | None
     state: str
-    """The label smoothed over time, or ``unknown``."""
+    """The label smoothed over time; ``unknown`` without an answer, or while it is undecided."""
     quality: float
     """The valid share of the window."""
     latency_ms: float | None = None
@@ -37,6 +37,8 @@ class Prediction:
     """Whether recent gaze is unlike the training data, with no baseline to read it by."""
     baseline: dict[str, Any] | None = None
     """The baseline that the window was read against."""
+    cue: bool = False
+    """Whether this window changed the trigger's state, and that change is a cue."""
     shift: float = 0.0
     """What leads from ``time`` to the run's unbroken clock, once the source's has jumped."""
 

@@ -14,7 +14,7 @@ from streamgaze.models.classify import Answer
 from streamgaze.models.own import ModelLike
 from streamgaze.pipeline.baseline import Baseline
 from streamgaze.pipeline.predictor import Predictor
-from streamgaze.pipeline.smoothing import Smoothing
+from streamgaze.pipeline.smoothing import Smoothing, StateFilter
 from streamgaze.pipeline.triggers import Change, Trigger, TriggerSettings
 from streamgaze.windows import Window
 
@@ -62,7 +62,7 @@ class Pipeline(Predictor):
         **options: Any,
     ) -> None:
         super().__init__(model, windows, step, device, **options)
-        self.trigger = Trigger(TriggerSettings(), step)
+        self.trigger = Trigger(TriggerSettings(), step, self.model.recipe.classes)
         self.configure(smoothing, trigger)
         self.on_change = on_change
         self.newest: dict[float, Prediction] = {}
@@ -149,6 +149,9 @@ class Pipeline(Predictor):
             smoothing = replace(self.smoothing, **smoothing or {})
         if not isinstance(trigger, TriggerSettings):
             trigger = replace(self.trigger.settings, **trigger or {})
+        classes = self.model.recipe.classes
+        StateFilter(len(classes), smoothing)  # each refuses what does not suit these classes
+        trigger.cued(classes)
         return smoothing, trigger.among(self.windows)
 
     def stop(self, ahead: float = 0.0) -> None:
@@ -210,7 +213,9 @@ class Pipeline(Predictor):
                 self._announce(self.trigger.lose(prediction, NO_SIGNAL))
             else:
                 late = window.elapsed <= self._late_until
-                self._announce(self.trigger.update(prediction, late=late))
+                change = self.trigger.update(prediction, late=late)
+                prediction.cue = change is not None and change.cue
+                self._announce(change)
             predictions.append(self._keep(prediction))
         return predictions + self._enter(self._segment)
 

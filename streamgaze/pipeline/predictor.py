@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from streamgaze.errors import StreamgazeError, worded
 from streamgaze.gaze import Tracker
-from streamgaze.models import Prediction
+from streamgaze.models import UNKNOWN, Prediction
 from streamgaze.models.classify import BATCH, Answer, classify
 from streamgaze.models.dictated import DICTATED, TargetWatch
 from streamgaze.models.own import ModelLike, OwnModel, as_model
@@ -249,7 +249,8 @@ class Predictor:
         total = sum(odds)
         probabilities = [value / total for value in odds]
         classes = self.model.recipe.classes
-        label, now = classes[logits.index(top)], classes[state.push(window.elapsed, probabilities)]
+        decided = state.push(window.elapsed, probabilities)
+        label, now = classes[logits.index(top)], UNKNOWN if decided is None else classes[decided]
         chances = dict(zip(classes, probabilities))
         return self._sign(
             Prediction(*where, "ok", None, label, chances, now, quality, smoothed=state.mean[-1])

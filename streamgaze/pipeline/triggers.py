@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from streamgaze.errors import StreamgazeError
@@ -12,6 +12,9 @@ from streamgaze.models import UNKNOWN, Prediction
 if TYPE_CHECKING:
     from collections.abc import Collection
 
+UNDECIDED = "undecided"
+"""The reason of an ``unknown`` that comes from the undecided band."""
+_USUAL_CUE = "internal"
 _ROUNDING = 1e-6
 
 
@@ -25,6 +28,8 @@ class TriggerSettings:
     """How long a new state must hold before it fires."""
     refractory: float = 5.0
     """The least time between two triggers. ``unknown`` is never held back."""
+    cue: str | None = None
+    """The class whose onset is a cue: by default ``internal``, or any if there is no such class."""
 
     def __post_init__(self) -> None:
         if not (0 <= self.dwell < math.inf and 0 <= self.refractory < math.inf):
@@ -40,6 +45,16 @@ class TriggerSettings:
                 f"Choose {' or '.join(f'{window:g}' for window in windows)}."
             )
         return self
+
+    def cued(self, classes: Collection[str]) -> tuple[str, ...]:
+        """Those of a model's classes whose onset is a cue."""
+        if self.cue is None:
+            return (_USUAL_CUE,) if _USUAL_CUE in classes else tuple(classes)
+        if self.cue not in classes:
+            raise StreamgazeError(
+                f"The model has no class {self.cue!r}. Give --cue {' or '.join(classes)}."
+            )
+        return (self.cue,)
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,12 @@ class Change:
     shift: float = 0.0
     """As in ``Prediction``."""
 
+    cue: bool = field(default=False, kw_only=True)
+    """Whether to act on it: the wearer has switched to the cued class from another.
+
+    Neither the first state of a run is one, nor coming back from ``unknown`` to the same state.
+    """
+
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name != "shift"}
 
@@ -67,12 +88,19 @@ class Change:
 class Trigger:
     """Follows one source's predictions. It owns no clock."""
 
-    KEPT = ("state", "candidate", "seen", "fired", "held_since", "agreed")
+    KEPT = ("state", "candidate", "seen", "fired", "held_since", "agreed", "known")
 
-    def __init__(self, settings: TriggerSettings, step: float) -> None:
+    def __init__(
+        self,
+        settings: TriggerSettings,
+        step: float,
+        classes: Collection[str] = ("external", "internal"),
+    ) -> None:
         self.settings = settings
         self.state = UNKNOWN
-        self._step = step
+        self.known = UNKNOWN
+        """The last state that was not ``unknown``."""
+        self._step, self._classes = step, classes
         self.candidate = UNKNOWN
         self.seen = self.fired = self.held_since = self.agreed = -math.inf
 
@@ -88,7 +116,7 @@ class Trigger:
             self.agreed = now
             return None
         if state == UNKNOWN:
-            return self.lose(prediction, prediction.reason)
+            return self.lose(prediction, prediction.reason or UNDECIDED)
         if late:
             return self._give_up(prediction)
         dwelt = now - self.held_since >= self.settings.dwell - _ROUNDING
@@ -96,7 +124,9 @@ class Trigger:
         if not (dwelt and rested):
             return None
         self.fired = self.agreed = now
-        return self._change(prediction, state, None)
+        cue = self.known not in (UNKNOWN, state) and state in self.settings.cued(self._classes)
+        self.known = state
+        return replace(self._change(prediction, state, None), cue=cue)
 
     def lose(self, cause: Prediction, reason: str | None) -> Change | None:
         """Become ``unknown`` at once, whatever ``cause`` says, and restart the dwell."""

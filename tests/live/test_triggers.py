@@ -85,10 +85,15 @@ def test_score_counts_delays_misses_and_false_triggers():
     ]
     fired = [(9, "external"), (34, "internal"), (40, "external"), (45, "unknown")]
     fired += [(50, "internal"), (95, "external"), (110, "internal")]
-    changes = [Change("s", time, time, 8, state, "", None, None) for time, state in fired]
+    changes = [
+        Change("s", time, time, 8, state, "", None, None, cue=time in (20, 34, 110))
+        for time, state in [(20, "internal"), *fired]
+    ]
     result = score(changes, spans)
-    assert (result.switches, result.delays, result.false_triggers) == (3, [4, 10], 1)
-    assert str(result + result) == (
-        "followed 4 of 6 switches, median delay 7.0 s; "
-        "0.50 false triggers a minute (2 in 4.0 labelled minutes)"
-    )
+    assert (result.switches, result.delays, result.false_triggers) == (3, [4, 10], 2)
+    assert list((result + result).lines()) == [
+        "to external: followed 0 of 2 switches; 0.50 false triggers a minute (2)",
+        "to internal: followed 4 of 4 switches, median delay 7.0 s; "
+        "0.50 false triggers a minute (2)",
+        "cues in 4.0 labelled minutes: 6, 67% of them right",
+    ]

@@ -36,6 +36,7 @@ def test_a_prediction_is_the_documented_json_line():
     assert 0 < line.pop("smoothed") < 0.5
     assert line == {
         **{"trigger": "unknown", "participant": None, "unfamiliar": False, "baseline": None},
+        "cue": False,
         **{"source": "here", "time": 108, "elapsed": 8, "window": 8, "status": "ok"},
         **{"reason": None, "label": "external", "state": "external", "latency_ms": None},
     }

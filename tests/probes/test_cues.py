@@ -1,0 +1,84 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import streamgaze
+from streamgaze.errors import StreamgazeError
+from streamgaze.models import Prediction
+from streamgaze.pipeline.smoothing import Smoothing, StateFilter
+from streamgaze.pipeline.triggers import Trigger, TriggerSettings
+
+NAMES = {"e": "external", "i": "internal", "?": "unknown", "a": "a", "b": "b"}
+
+
+def cues(script, classes=("external", "internal"), cue=None, dwell=0):
+    trigger = Trigger(TriggerSettings(8, dwell, 0, cue), 1, classes)
+    changes = (
+        trigger.update(Prediction("s", second, second, 8, "ok", None, None, {}, NAMES[letter], 1))
+        for second, letter in enumerate(script)
+    )
+    return [change.elapsed for change in changes if change and change.cue]
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [("eiei", [1, 3]), ("ei?i?i", [1]), ("e??i", [3]), ("?iiei", [4]), ("e?e", []), ("ie", [])],
+)
+def test_a_cue_is_a_switch_to_internal_from_a_known_state(script, expected):
+    assert cues(script) == expected
+
+
+def test_a_state_that_never_fired_arms_no_cue():
+    assert cues("ii?e?ii", dwell=1) == []
+
+
+@given(st.text("ei?", max_size=60), st.data())
+def test_losing_the_signal_adds_no_cue(script, data):
+    at = data.draw(st.integers(0, len(script)))
+    assert len(cues(f"{script[:at]}?{script[at:]}")) == script.replace("?", "").count("ei")
+
+
+def test_the_cued_class_can_be_named():
+    assert cues("eie", cue="external") == [2]
+    assert cues("aba", "ab") == [1, 2]
+    assert cues("aba", "ab", cue="a") == [2]
+    with pytest.raises(StreamgazeError, match="--cue external or internal"):
+        streamgaze.Pipeline(trigger={"cue": "asleep"})
+
+
+@pytest.mark.parametrize("edges", [(0.8, 0.5), (0.5, 0.8)])
+def test_doubt_is_neither_class_and_each_edge_has_the_hysteresis(edges):
+    state = StateFilter(2, Smoothing(0, edges[0], 0.05, edges[1]))
+    means = [0.6, 0.47, 0.44, 0.53, 0.56, 0.83, 0.86, 0.77, 0.74, 0.9, 0.1]
+    decided = [state.decide([1 - mean, mean]) for mean in means]
+    assert decided == [None, None, 0, 0, None, None, 1, 1, None, 1, 0]
+
+
+@given(st.lists(st.floats(0, 1).filter(lambda p: abs(p * 100 - round(p * 100)) > 1e-6)))
+def test_a_band_without_width_is_no_band(means):
+    plain, banded = (StateFilter(2, Smoothing(0, 0.6, 0.05, edge)) for edge in (None, 0.6))
+    assert all(plain.decide([1 - p, p]) == banded.decide([1 - p, p]) for p in means)
+
+
+def test_a_band_that_cannot_be_left_is_refused():
+    with pytest.raises(StreamgazeError, match="--undecided of 50"):
+        Smoothing(undecided=50)
+
+
+def test_cues_and_doubt_reach_predictions_and_survive_a_snapshot():
+    gaze, changes = streamgaze.simulate(150, 60), []
+    settings = {"windows": 3, "step": 1, "smoothing": {"seconds": 3, "undecided": 0.35}}
+    pipeline = streamgaze.Pipeline(**settings, on_change=changes.append)
+    whole = pipeline.push(gaze.time, gaze.samples)
+    cued = [change.elapsed for change in changes if change.cue]
+    assert cued == [prediction.elapsed for prediction in whole if prediction.cue]
+    assert "undecided" in {change.reason for change in changes}
+
+    cut = round(60 * (cued[0] - 0.5))
+    first, second = streamgaze.Pipeline(**settings), streamgaze.Pipeline(**settings)
+    made = first.push(gaze.time[:cut], gaze.samples[:cut])
+    second.resume(json.loads(json.dumps(first.snapshot())), gaze.time[:cut], gaze.samples[:cut])
+    made += second.push(gaze.time[cut:], gaze.samples[cut:])
+    assert [(p.state, p.cue) for p in made] == [(p.state, p.cue) for p in whole]
