@@ -26,6 +26,7 @@ _HOMES = {
     "Pipeline": "pipeline",
     "Predictor": "pipeline",
     "Change": "pipeline",
+    "cues": "analysis.cue_list",
     "Smoothing": "pipeline",
     "monitor": "live",
     "Monitor": "live",

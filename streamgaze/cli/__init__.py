@@ -22,6 +22,7 @@ COMMANDS = (
     "record",
     "replay",
     "predict",
+    "cues",
     "events",
     "features",
     "reference",
@@ -33,7 +34,7 @@ COMMANDS = (
     "plugin",
 )
 INTERRUPTED = 130
-_BATCH = {"predict", "events", "features", "export"}
+_BATCH = {"predict", "cues", "events", "features", "export"}
 _TYPED = "streamgaze.typed"
 
 

@@ -133,8 +133,31 @@ def test_the_psychopy_example_follows_the_monitor_and_goes_stale(example):
 def test_the_psychopy_example_probes_on_turning_inward_and_at_random(example, monkeypatch):
     monkeypatch.setattr(example.random, "expovariate", lambda rate: 50)
     probes = example.Probes(0)
-    frames = [(5, "external"), (10, "internal"), (25, "internal"), (26, "unknown")]
-    frames += [(27, "internal"), (30, "external"), (31, "internal"), (40, "external")]
-    frames += [(70, "external")]
-    due = [(now, kind) for now, state in frames if (kind := probes.due(now, state))]
+    frames = [(10, True), (25, False), (31, True), (40, False), (70, False)]
+    due = [(now, kind) for now, cue in frames if (kind := probes.due(now, cue))]
     assert due == [(31, "triggered"), (70, "control")]
+    yoked = example.Probes(0, onsets=[24, 39.5])
+    assert [now for now, cue in frames if yoked.due(now, cue) == "triggered"] == [25, 40]
+
+
+def test_a_cue_reaches_lsl_the_recording_and_the_psychopy_example(example, tmp_path, patient):
+    name, seen = unique(), Collector()
+    attention = example.Attention(f"{name}_attention", stale_after=600)
+    never = {"threshold": 1 - 1e-9, "hysteresis": 0}
+    with Sender(streamgaze.simulate(600, 60)).play(4) as sender:
+        settings = EAGER | {"smoothing": never, "record": tmp_path / "a.xdf"}
+        monitor = Monitor(sender.url, outputs=[seen], **settings)
+        monitor.add_output(LslPublisher(monitor, name))
+        cues = Inlet(f"{name}_cues")
+        with monitor:
+            until(lambda: attention.state() == "external")
+            assert not attention.cue()
+            monitor.configure(smoothing={"threshold": 1e-9})
+            until(attention.cue)
+            assert not attention.cue()
+            until(cues.pull)
+    attention.close()
+    assert cues.rows == [["cue"]]
+    assert by_name(tmp_path / "a.xdf")["streamgaze_cues"]["time_series"] == [["cue"]]
+    (cue,) = [change for change in seen.changes if change.cue]
+    assert streamgaze.cues(tmp_path / "a.xdf").elapsed.tolist() == [cue.elapsed]

@@ -1,11 +1,13 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import streamgaze
 from streamgaze.errors import StreamgazeError
+from streamgaze.gaze import Marker
 from streamgaze.models import Prediction
 from streamgaze.pipeline.smoothing import Smoothing, StateFilter
 from streamgaze.pipeline.triggers import Trigger, TriggerSettings
@@ -82,3 +84,16 @@ def test_cues_and_doubt_reach_predictions_and_survive_a_snapshot():
     second.resume(json.loads(json.dumps(first.snapshot())), gaze.time[:cut], gaze.samples[:cut])
     made += second.push(gaze.time[cut:], gaze.samples[cut:])
     assert [(p.state, p.cue) for p in made] == [(p.state, p.cue) for p in whole]
+
+
+def test_the_cue_list_counts_from_a_marker(tmp_path):
+    gaze = streamgaze.simulate(150, 60)
+    gaze.markers.append(Marker(70, "task start", "experiment"))
+    settings = {"windows": 3, "step": 1, "smoothing": 3}
+    table = streamgaze.predict(gaze, **settings)
+    listed = streamgaze.cues(gaze, since="task*", **settings)
+    assert listed.time.tolist() == table.time[table.cue].tolist()
+    assert listed.time.min() < 70 < listed.time.max()
+    np.testing.assert_allclose(listed.onset, (listed.time - 70).where(listed.time >= 70))
+    with pytest.raises(StreamgazeError, match=r"no marker 'go'.*task start"):
+        streamgaze.cues(gaze, since="go")

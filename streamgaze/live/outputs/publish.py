@@ -12,7 +12,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import OUR_LABELS
 from streamgaze.live.outputs import Output
 from streamgaze.live.outputs.messages import numbered
-from streamgaze.live.outputs.streams import Attention, gaze_info, open_outlet
+from streamgaze.live.outputs.streams import CUE, Attention, gaze_info, open_outlet
 from streamgaze.sources import inlets
 
 if TYPE_CHECKING:
@@ -36,11 +36,12 @@ class _Outlets:
             attention.prediction_header(f"{name}_attention", f"{self.id}p").info()
         )
         self.changes = open_outlet(attention.change_header(f"{name}_markers", f"{self.id}m").info())
+        self.cues = open_outlet(attention.change_header(f"{name}_cues", f"{self.id}c").info())
         self.gaze: liblsl.StreamOutlet | None = None
 
 
 class LslPublisher(Output):
-    """Opens ``NAME_attention`` and ``NAME_markers`` at once, and ``NAME_gaze`` on request.
+    """Opens ``NAME_attention``, ``NAME_markers`` and ``NAME_cues``; ``NAME_gaze`` on request.
 
     Several sources are ``NAME_1``, ``NAME_2`` and so on. liblsl sends on threads of its own, so a
     slow consumer never holds up the loop.
@@ -92,7 +93,10 @@ class LslPublisher(Output):
 
     def change(self, change: Change) -> None:
         own = self._outlets[change.source]
-        own.changes.push_sample([change.state], change.time + change.shift + own.offset)
+        stamp = change.time + change.shift + own.offset
+        own.changes.push_sample([change.state], stamp)
+        if change.cue:
+            own.cues.push_sample([CUE], stamp)
 
     def close(self) -> None:
         time.sleep(_LINGER)

@@ -21,7 +21,7 @@ from streamgaze.formats import xdf_writer as xdf
 from streamgaze.gaze import Entry, Marker
 from streamgaze.live.outputs import Output
 from streamgaze.live.outputs.durable import DurableFile
-from streamgaze.live.outputs.streams import Attention
+from streamgaze.live.outputs.streams import CUE, Attention
 from streamgaze.live.outputs.wearer_streams import WearerStreams
 from streamgaze.text import printable
 
@@ -106,6 +106,9 @@ class Recorder(Output):
     def change(self, change: Change) -> None:
         wearer = self._wearer(change.source)
         self._jobs.append((wearer.add_change, (change.time + change.shift, change.state)))
+        if change.cue:
+            cue = (change.time + change.shift, CUE, "streamgaze_cues")
+            self._jobs.append((wearer.add_change, cue))
 
     def entry(self, source: str, entry: Entry) -> None:
         if file := entry.values.get("model_file"):  # no more of this machine's folders than needed

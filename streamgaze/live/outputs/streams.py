@@ -16,6 +16,8 @@ from streamgaze.text import printable
 if TYPE_CHECKING:
     from streamgaze.models import Prediction
 
+CUE = "cue"
+"""The marker of a cue."""
 _FLAG = {"type": "Flag", "unit": "code"}
 
 
@@ -112,6 +114,7 @@ class Attention:
             {"label": "smoothed", "type": "Probability", "unit": "normalized"},
             {"label": "unfamiliar", **_FLAG},
             {"label": "baseline", **_FLAG},
+            {"label": "cue", **_FLAG},
         ]
         desc = {"channels": {"channel": channels}, **self._about}
         return Header(name, "Attention", len(channels), "double64", source_id, desc)
@@ -128,6 +131,7 @@ class Attention:
             math.nan if prediction.smoothed is None else prediction.smoothed,
             float(prediction.unfamiliar),
             float(prediction.baseline is not None),
+            float(prediction.cue),
         ]
 
     def change_header(self, name: str, source_id: str) -> Header:

@@ -82,8 +82,7 @@ class WearerStreams:
             stream = self._stream(name, lambda key: self.attention.prediction_header(name, key))
             self._bytes.append(stream.numbers(np.array([time]), np.array([row])))
 
-    def add_change(self, time: float, state: str) -> None:
-        name = "streamgaze_markers"
+    def add_change(self, time: float, state: str, name: str = "streamgaze_markers") -> None:
         stream = self._stream(name, lambda key: self.attention.change_header(name, key))
         self._bytes.append(stream.strings(time, [state]))
 
