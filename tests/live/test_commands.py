@@ -5,17 +5,16 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from pyxdf import load_xdf
 from rich.console import Console
-from support.live import Sender, by_name, started, until
+from support.live import Sender, by_name, invoke, started, until
 from support.trackers import free_port
 
 import streamgaze
-from streamgaze.cli import cli
 from streamgaze.gaze import Marker
 from streamgaze.live.outputs.terminal import View
 from streamgaze.live.status import Status
@@ -23,12 +22,6 @@ from streamgaze.models import Prediction
 
 GAZE = streamgaze.simulate(600, 100)
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
-
-
-def invoke(*arguments, ok=True):
-    result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
-    assert (result.exit_code == 0) == ok, result.output
-    return result
 
 
 def recorded(path):
@@ -53,9 +46,14 @@ def full_pipe():
 def test_a_blocked_console_holds_up_nothing_and_loses_no_line(tmp_path):
     path, (read, write) = tmp_path / "séance 1.xdf", full_pipe()
     options = ("--jsonl", "-", "--record", path, "--participant", "p1")
+    talkative = tmp_path / "lsl_api.cfg"  # liblsl writes to the console too, as without a network
+    talkative.write_text(
+        Path(os.environ["LSLAPICFG"]).read_text().replace("level = -2", "level = 0")
+    )
+    blocked = {"stdout": write, "stderr": write, "env": {**os.environ, "LSLAPICFG": str(talkative)}}
     with (
         Sender(streamgaze.simulate(30, 100)) as sender,
-        started("monitor", sender.url, *options, stdout=write, stderr=write) as child,
+        started("monitor", sender.url, *options, **blocked) as child,
         open(read, encoding="utf-8") as console,
     ):
         os.close(write)
@@ -71,7 +69,8 @@ def test_a_blocked_console_holds_up_nothing_and_loses_no_line(tmp_path):
     live = [line for line in lines if line["latency_ms"] is not None]
     offline = [json.loads(x) for x in invoke("predict", path, "--jsonl", "-").stdout.splitlines()]
     expected = {(line["window"], line["elapsed"]): line["probabilities"] for line in offline}
-    assert len(live) == len(offline) == 196 or "stale windows" in printed
+    assert len(live) == 196 or "stale windows" in printed
+    assert [line["trigger"] for line in lines] == [line["trigger"] for line in offline]
     for line in live:
         assert line["probabilities"] == pytest.approx(
             expected[line["window"], line["elapsed"]], abs=1e-4
@@ -81,7 +80,8 @@ def test_a_blocked_console_holds_up_nothing_and_loses_no_line(tmp_path):
     assert header["model_sha256"] == [streamgaze.load_model().sha256]
     assert header["streamgaze_version"] == [streamgaze.__version__]
     assert (header["participant"], header["step"]) == (["p1"], ["0.25"])
-    assert len(by_name(path)["streamgaze_attention"]["time_stamps"]) == len(lines)
+    since_gaze = [line for line in lines if line["elapsed"]]
+    assert len(by_name(path)["streamgaze_attention"]["time_stamps"]) == len(since_gaze)
 
 
 def test_a_killed_recorder_leaves_all_that_it_had_written(tmp_path):

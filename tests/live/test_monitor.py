@@ -205,11 +205,16 @@ def test_mistakes_are_refused_before_connecting(sources, options, message):
 
 def test_the_iterator_gives_a_slow_reader_the_newest_and_ends_with_its_loop(caplog):
     with Sender(GAZE).play(4) as sender:
-        for prediction in streamgaze.monitor(sender.url, windows=3):
-            if any("skipped" in text for text in caplog.messages):
+        made, newest = Collector(), None
+        for prediction in streamgaze.monitor(sender.url, windows=3, outputs=[made]):
+            if newest:
+                assert prediction.elapsed >= newest.elapsed
+                assert any("skipped" in text for text in caplog.messages)
                 break
             if prediction.status == "ok":
                 time.sleep(1.2)
+                until(lambda: len(made.windows()) > 8)
+                newest = made.predictions[-2]  # the last may not have reached the reader yet
         until(lambda: not sender.outlet.have_consumers())
 
 

@@ -120,3 +120,16 @@ def test_memory_is_bounded_while_the_disk_is_full(tmp_path, disk, monkeypatch):
     with pytest.raises(StreamgazeError, match="lacks a stretch"):
         recorder.close()
     assert len(pyxdf.load_xdf(tmp_path / "a.xdf")[0][0]["time_stamps"]) == 1000
+
+
+def test_a_disk_that_is_still_full_at_the_end_loses_nothing_if_another_has_room(tmp_path, disk):
+    recorder = Recorder(tmp_path / "a.xdf")
+    recorder.gaze("s", chunk(0, 1000))
+    until(lambda: (tmp_path / "a.xdf").stat().st_size > 10_000)
+    disk.update(full=True, room=tmp_path / "home")
+    recorder.gaze("s", chunk(1000, 3000))
+    with pytest.raises(StreamgazeError, match="Nothing is lost") as raised:
+        recorder.close()
+    (rescued,) = (tmp_path / "home").glob("*/a.xdf")
+    assert str(rescued) in str(raised.value)
+    np.testing.assert_array_equal(streamgaze.read(rescued).time, GAZE.time)

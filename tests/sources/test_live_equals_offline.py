@@ -29,8 +29,13 @@ class Collector(Output):
         self.samples += len(chunk.time)
 
     def prediction(self, prediction):
-        if not (prediction.reason or "").startswith(("no signal", "the signal restarted")):
+        if not (prediction.reason or "").startswith("no signal"):  # before and after the replay
             self.predictions.append(prediction)
+
+
+def essence(p):
+    """Live, a restart is told of when it is seen; a plain file tells when a window was due."""
+    return p.window, p.status, p.state, p.trigger, p.reason == "the signal restarted" or p.elapsed
 
 
 def compare(recordings, protocol, speed, monkeypatch):
@@ -42,6 +47,7 @@ def compare(recordings, protocol, speed, monkeypatch):
         else serve_pupil(gaze, port=0, speed=speed, wait=True)
         for gaze in recordings
     ]
+    monkeypatch.setattr(feed, "_CATCH_UP", -math.inf)
     got = Collector()
     try:
         with streamgaze.Monitor([replay.url for replay in replays], outputs=[got]):
@@ -51,12 +57,9 @@ def compare(recordings, protocol, speed, monkeypatch):
             replay.stop()
     answered = 0
     for gaze, replay in zip(recordings, replays):
-        predictor = streamgaze.Predictor(streamgaze.load_model("default"))
-        offline = predictor.push(gaze.time, gaze.samples)
+        offline = streamgaze.Pipeline().push(gaze.time, gaze.samples)
         live = [prediction for prediction in got.predictions if prediction.source == replay.url]
-        assert [(p.elapsed, p.window, p.status, p.state) for p in live] == [
-            (p.elapsed, p.window, p.status, p.state) for p in offline
-        ]
+        assert list(map(essence, live)) == list(map(essence, offline))
         for ours, theirs in zip(live, offline):
             assert ours.probabilities == pytest.approx(theirs.probabilities, abs=1e-4)
         answered += sum(prediction.status == "ok" for prediction in live)

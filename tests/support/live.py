@@ -2,17 +2,23 @@
 
 import contextlib
 import functools
+import json
 import subprocess
 import sys
 import threading
 import time
 
 import pylsl
+import pytest
 import pyxdf
+from click.testing import CliRunner
 from support import trackers
 
+from streamgaze.cli import cli
 from streamgaze.gaze import Tracker
+from streamgaze.live import Monitor
 from streamgaze.live.outputs import Output
+from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.live.outputs.streams import gaze_info
 
 until = functools.partial(trackers.until, timeout=120)  # a process may have torch to load
@@ -114,3 +120,36 @@ class Collector(Output):
         """The predictions that came from a window, and not from silence."""
         made = (p for p in self.predictions if p.latency_ms is not None)
         return [p for p in made if source in (None, p.source)]
+
+
+def invoke(*arguments, ok=True):
+    """The command line, in this process."""
+    result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+    assert (result.exit_code == 0) == ok, result.output
+    return result
+
+
+def predicted(*arguments):
+    """The lines that `predict` gives."""
+    printed = invoke("predict", *arguments, "--jsonl", "-").stdout
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+def recording(sources, path, *outputs, **options):
+    """A monitor that records, as `monitor --record` makes it."""
+    monitor = Monitor(sources, outputs=outputs, **options)
+    about = {"classes": monitor.model.recipe.classes, "participants": monitor.participants}
+    monitor.add_output(Recorder(path, monitor.settings, **about))
+    return monitor
+
+
+def assert_replays(live, replayed):
+    """Every line of a live run, those of silence too, is in the replay with the same answer."""
+    live = [prediction.to_dict() for prediction in live]
+    exact = ("window", "elapsed", "status", "reason", "state", "trigger", "participant")
+    assert [[line.get(name) for name in exact] for line in replayed] == [
+        [line.get(name) for name in exact] for line in live
+    ]
+    for theirs, ours in zip(replayed, live):
+        assert theirs["time"] == pytest.approx(ours["time"], abs=1e-6, rel=0)
+        assert theirs["probabilities"] == pytest.approx(ours["probabilities"], abs=1e-4)
