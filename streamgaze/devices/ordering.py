@@ -11,6 +11,7 @@ Rows = tuple[Floats, Floats]
 
 _FAR_AHEAD = 0.1
 """Seconds past the sample before, from which a stamp has to be confirmed by the next."""
+_MOST_STRAYS = 256
 
 
 def join(parts: list[Rows]) -> Rows:
@@ -26,9 +27,9 @@ class Ordering:
 
     A sample that comes later than that is dropped, as is one that repeats a timestamp. A step back
     of more than ``MAX_STEP_BACK`` is a new clock: what was held goes out, and the step stays in the
-    output. A stamp far from the one before counts only if the next follows it, and is else dropped
-    as a stray. With ``lanes``, column 0 of the values says whose sample it is (which eye's), and
-    only samples of one lane repeat each other.
+    output. A stamp far from the one before counts only once the next ones have followed it, and is
+    else dropped as a stray. With ``lanes``, column 0 of the values says whose sample it is (which
+    eye's), and only samples of one lane repeat each other.
     """
 
     def __init__(self, width: int = 6, *, lanes: bool = False) -> None:
@@ -39,7 +40,7 @@ class Ordering:
         self._far = _FAR_AHEAD
         self._empty: Rows = np.empty(0), np.empty((0, width))
         self._held = self._unconfirmed = self._empty
-        self._horizon = np.empty(0)  # of the unconfirmed sample
+        self._horizon = np.empty(0)  # of the unconfirmed samples
         self._before = np.full(2, np.nan)  # the last two stamps that were no strays
         self._newest = self._released = -np.inf
 
@@ -50,7 +51,7 @@ class Ordering:
         if not (len(self._held[0]) or len(self._horizon) or np.any(horizon)):
             stamps = np.concatenate([self._before, time])
             steps = stamps[2:] - stamps[1:-1]
-            if self._newest < time[0] and steps.min() > 0 and steps[-1] <= self._far:
+            if self._newest < time[0] and steps.min() > 0 and steps.max() <= self._far:
                 self._newest = self._released = time[-1]
                 self._before = stamps[-2:].copy()
                 return time, values
@@ -70,11 +71,11 @@ class Ordering:
         last = self._empty
         if len(time):
             usual = np.fmax(MAX_STEP_BACK, 2 * (self._before[1] - self._before[0]))
-            if 0 < time[0] - self._before[1] <= usual:
-                self._before = np.append(self._before[1], time)
+            if np.ptp(time) or 0 < time[0] - self._before[1] <= usual:
+                self._before = np.append(self._before[1], time)[-2:]
                 last = self._order(time, values, horizon)
             else:
-                self.stray += self._reject(time, values, np.ones(1, bool))
+                self.stray += self._reject(time, values, np.ones(len(time), bool))
         return join([last, self._release()])
 
     def warnings(self) -> list[str]:
@@ -99,21 +100,25 @@ class Ordering:
         return held
 
     def _confirm(self, time: Floats, values: Floats, horizon: Floats) -> tuple[Floats, ...]:
-        """Drop the strays, and keep the last sample for later if it may be one."""
+        """Drop the strays, and keep the last samples for later if they may be such."""
         time, values = join([self._unconfirmed, (time, values)])
         horizon = np.concatenate([self._horizon, horizon])
-        if not len(time):
-            return time, values, horizon
-        stamps = np.append(self._before[1], time)
+        stamps = np.append(self._before[1], time)  # a stray's is replaced by the one before it
         steps = np.diff(stamps)
-        stray = np.zeros(len(time), bool)
-        # A stray has a step back on one side of it, and those are rare.
-        for at in np.flatnonzero((steps[:-1] < 0) | (steps[1:] < 0)):
-            before, own, after = stamps[at : at + 3]
-            if self._is_far(own - before) and abs(after - before) < abs(after - own):
-                stray[at], stamps[at + 1] = True, before
+        stray, end = np.zeros(len(time), bool), len(time)
+        for at in np.flatnonzero((steps > self._far) | (steps < -MAX_STEP_BACK)):
+            before, own = stamps[at], time[at]
+            if stray[at] or not self._is_far(own - before):
+                continue
+            proof = _FAR_AHEAD if abs(own - before) > MAX_STEP_BACK else 0.0
+            moved_on = np.abs(time[at : at + _MOST_STRAYS] - own) > proof
+            if not moved_on.any() and len(moved_on) < _MOST_STRAYS:
+                end = at
+                break
+            after = at + int(moved_on.argmax())
+            if abs(time[after] - before) < abs(time[after] - own):
+                stray[at:after], stamps[at + 1 : after + 1] = True, before
         self.stray += self._reject(time, values, stray)
-        end = len(time) - self._is_far(stamps[-1] - stamps[-2])
         self._unconfirmed, self._horizon = (time[end:], values[end:]), horizon[end:]
         kept = np.flatnonzero(~stray[:end]) if stray.any() else slice(end)
         self._before = np.append(self._before, time[kept][-2:])[-2:]

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -38,6 +40,19 @@ def test_a_clock_set_back_loses_nothing(horizon):
     kept, _, ordering = through(time, horizon)
     assert kept == time.tolist()
     assert "new segment: 1" in ordering.warnings()[0]
+
+
+@pytest.mark.parametrize(
+    ("off", "horizon"), [(0.3, 0.0), *itertools.product([2, 8, 1e6, -2, -1e6], [0.0, 0.1])]
+)
+def test_stray_stamps_cost_no_other_sample(off, horizon):
+    time = np.arange(400) / 100
+    strays = [100, 200, 201, 202] if abs(off) > 1 else [100]
+    sent = time + off * np.isin(np.arange(400), strays)
+    kept, _, ordering = through(sent, horizon, cuts=range(400))
+    assert (ordering.stray, ordering.jumps) == (len(strays), 0)
+    assert kept == np.delete(time, strays).tolist()
+    assert [t for stamps, _ in ordering.rejected for t in stamps] == [*sent[strays]]
 
 
 steps = st.sampled_from([0.01, 0.01, 0.01, 0, -0.02, -0.2, -3, 20, np.nan, np.inf])
