@@ -46,10 +46,17 @@ def cpu_seconds(process: psutil.Process) -> float:
 
 @contextlib.contextmanager
 def monitoring(
-    *arguments: object, each: Callable[[dict[str, Any]], object] = lambda line: None
+    *arguments: object,
+    each: Callable[[dict[str, Any]], object] = lambda line: None,
+    prelude: str = "",
 ) -> Iterator[psutil.Process]:
-    """`streamgaze monitor`, with ``each`` called on every line of its JSON, to the last one."""
+    """`streamgaze monitor`, with ``each`` called on every line of its JSON, to the last one.
+
+    ``prelude`` is Python that runs in its process first.
+    """
     command = streamgaze_command("monitor", *arguments, "--jsonl", "-")
+    if prelude:
+        command[1:3] = "-c", f"{prelude}\nfrom streamgaze.cli import main; main()"
     with (
         tempfile.TemporaryFile("w+", encoding="utf-8") as log,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as child,

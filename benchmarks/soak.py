@@ -50,9 +50,9 @@ class Result(NamedTuple):
 
 
 class _Tracker:
-    def __init__(self, name: str, speed: float) -> None:
-        self._name, self._speed = name, speed
-        self._samples = streamgaze.simulate(300, RATE).samples
+    def __init__(self, name: str, speed: float, rate: int) -> None:
+        self._name, self._speed, self._rate = name, speed, rate
+        self._samples = streamgaze.simulate(300, rate).samples
         self._random = np.random.default_rng(0)
         self.sent, self.clock = 0, pylsl.local_clock()
         self.open()
@@ -63,13 +63,17 @@ class _Tracker:
 
     def send(self, seconds: float) -> None:
         wait_for(self.outlet.have_consumers, "the monitor to connect")
-        count, due = round(_BURST * self._speed * RATE), time.monotonic()
-        for _ in range(round(seconds * RATE / count)):
+        count, due = round(_BURST * self._speed * self._rate), time.monotonic()
+        for _ in range(round(seconds * self._rate / count)):
             numbers = self.sent + np.arange(count)
             samples = self._samples[numbers % len(self._samples)]
             samples[:, RIGHT_PUPIL] = numbers + 1
-            self.outlet.push_chunk(samples, (self.clock + np.arange(count) / RATE).tolist())
-            self.sent, self.clock, due = self.sent + count, self.clock + count / RATE, due + _BURST
+            self.outlet.push_chunk(samples, (self.clock + np.arange(count) / self._rate).tolist())
+            self.sent, self.clock, due = (
+                self.sent + count,
+                self.clock + count / self._rate,
+                due + _BURST,
+            )
             time.sleep(max(0.0, due - time.monotonic()))
 
     def faults(self, count: int) -> list[str]:
@@ -133,8 +137,15 @@ def _recorded_numbers(path: Path) -> np.ndarray:
     return stream["time_series"][:, 0]
 
 
-def soak(seconds: float, stretches: int, speed: float, name: str = "soak") -> Result:
-    tracker, port = _Tracker(name, speed), _free_port()
+def soak(
+    seconds: float,
+    stretches: int,
+    speed: float,
+    name: str = "soak",
+    rate: int = RATE,
+    prelude: str = "",
+) -> Result:
+    tracker, port = _Tracker(name, speed, rate), _free_port()
     latencies: list[list[float]] = []
     megabytes: list[float] = []
     newest = {"time": 0.0}
@@ -147,7 +158,7 @@ def soak(seconds: float, stretches: int, speed: float, name: str = "soak") -> Re
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "soak.xdf")
         outputs = ("--record", path, "--publish", "lsl", "--name", name, "--web-port", port)
-        with monitoring(f"lsl://{name}", "--web", *outputs, each=note) as monitor:
+        with monitoring(f"lsl://{name}", "--web", *outputs, each=note, prelude=prelude) as monitor:
             wait_for(tracker.outlet.have_consumers, "the monitor to connect")
             audience = _Audience(name, port)
             try:

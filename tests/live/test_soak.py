@@ -1,10 +1,21 @@
+import pytest
+
 from benchmarks.soak import soak
 
+RATE, SECONDS = 1000, 480
+LEAK = (
+    "from streamgaze.live.outputs.recorder import Recorder; kept, gaze = [], Recorder.gaze;"
+    "Recorder.gaze = lambda *given: kept.append(given) or gaze(*given)"
+)
 
-def test_a_short_soak_loses_no_sample_and_does_not_grow():
-    result = soak(seconds=180, stretches=6, speed=60, name="short-soak")
-    assert (result.sent, result.missing, result.extra) == (36_000, 0, 0)
+
+@pytest.mark.parametrize("leak", ["", LEAK], ids=["sound", "with a leak planted"])
+def test_a_short_soak_loses_no_sample_and_shows_any_growth(leak):
+    result = soak(SECONDS, stretches=6, speed=40, name="short-soak", rate=RATE, prelude=leak)
+    assert (result.sent, result.missing, result.extra) == (RATE * SECONDS, 0, 0)
     assert all(result.latencies)
     assert result.published > 0
     assert result.page_bytes > 0
-    assert result.megabytes[-1] - result.megabytes[1] < 100
+    # A sample that is kept takes 56 bytes.
+    grown = (result.megabytes[-1] - result.megabytes[1]) * 1e6 / (result.sent * 4 / 6)
+    assert (grown > 28) == bool(leak), f"{grown:.0f} bytes a sample"
