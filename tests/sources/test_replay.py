@@ -40,7 +40,7 @@ def winking(seconds=10):
 def test_every_sample_and_marker_arrives_with_its_spacing(protocol):
     gaze = winking()
     gaze.time[800:] += 2.5
-    gaze.markers.append(Marker(gaze.time[9], "internal", "streamgaze"))
+    gaze.markers.append(Marker(gaze.time[9], "internal", "streamgaze_markers"))
     with serve(protocol, gaze, speed=20, wait=True) as replay, open_source(replay.url) as source:
         got = Reader(source)
         until(lambda: len(got.time) == len(gaze.time) and len(got.markers) == 2)
