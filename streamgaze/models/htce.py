@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from streamgaze.models.recipe import Recipe
-from streamgaze.models.recordings import SIGNALS
+from streamgaze.models.recipe import SIGNALS, Recipe
 
 # Kernel size, filters, and whether each layer is followed by pooling.
 _STAGES = ((5, 128, (0, 0, 1)), (5, 128, (0, 0, 1)), (5, 256, (0, 1, 1)), (3, 512, (0, 1, 1)))

@@ -6,10 +6,16 @@ from typing import Any
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import Inputs
+from streamgaze.gaze import CHANNELS
 from streamgaze.windows import Preprocessing
 
 WINDOW_ARCHITECTURES = ("slim", "simplenet", "explicit")
 RECORDING_ARCHITECTURES = ("htce-max", "htce-mean", "htcse")
+ANGLES = [0, 1, 3, 4]
+SIGNALS = tuple(
+    f"{CHANNELS[column]}{kind}" for kind in ("", "_velocity", "_acceleration") for column in ANGLES
+)
+"""What those take in, for each sample of a recording."""
 OWN = "own"
 """Stands for the architecture of a classifier that the user brings."""
 

@@ -10,17 +10,13 @@ from scipy.special import expit
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.features.inputs import FROZEN, LOW_QUALITY, LOW_RATE, MIN_SOURCE_RATE
-from streamgaze.gaze import CHANNELS, Floats, Gaze
+from streamgaze.gaze import Floats, Gaze
 from streamgaze.models.model import Model
 from streamgaze.models.prediction import UNKNOWN
-from streamgaze.models.recipe import Recipe
+from streamgaze.models.recipe import ANGLES, Recipe
 from streamgaze.windows import Window, WindowBuffer
 from streamgaze.windows.filling import bridge
 
-ANGLES = [0, 1, 3, 4]
-SIGNALS = tuple(
-    f"{CHANNELS[column]}{kind}" for kind in ("", "_velocity", "_acceleration") for column in ANGLES
-)
 SMOOTHING = 0.004
 """Seconds: the deviation of a Gaussian that is 3 dB down at 33 Hz."""
 OUTLIER_Z = 2.5

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import socket
-import threading
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +10,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from streamgaze.errors import StreamgazeError
+from streamgaze.threads import spawn
 from streamgaze.web.rendering import STATIC
 
 _LOOPBACK = "127.0.0.1"
@@ -51,8 +51,7 @@ class LocalServer:
         app.add_routes([web.get("/", _text(page, "text/html")), *routes])
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
-        self._thread = threading.Thread(target=self._run, args=(app, listener), daemon=True)
-        self._thread.start()
+        self._thread = spawn(lambda: self._run(app, listener), f"Serving {self.url}")
 
     def close(self) -> None:
         if self._thread.is_alive():

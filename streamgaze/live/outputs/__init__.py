@@ -6,14 +6,15 @@ import logging
 import queue
 import threading
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from streamgaze import threads
 
 if TYPE_CHECKING:
     from streamgaze.devices import Layout
     from streamgaze.gaze import Entry
-    from streamgaze.models import Prediction
+    from streamgaze.live.status import Status
+    from streamgaze.models import Model, Prediction
     from streamgaze.pipeline.triggers import Change
     from streamgaze.sources import Chunk, Source
 
@@ -22,6 +23,28 @@ Item = TypeVar("Item")
 
 MAX_QUEUED = 200_000
 """Items kept for a reader that has stalled: seven hours of one source's predictions."""
+
+
+class LiveRun(Protocol):
+    """What an output may ask of the ``Acquisition`` that it serves."""
+
+    sources: list[str]
+    participants: dict[str, str]
+
+    def status(self) -> list[Status]: ...
+
+    def mark(
+        self, label: object, source: str | None = ..., time: float | None = ..., stream: str = ...
+    ) -> None: ...
+
+
+class MonitoredRun(LiveRun, Protocol):
+    """The same of a ``Monitor``."""
+
+    model: Model
+
+    @property
+    def settings(self) -> dict[str, Any]: ...
 
 
 class Output:

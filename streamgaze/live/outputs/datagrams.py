@@ -14,7 +14,7 @@ from streamgaze.live.outputs import Output
 from streamgaze.live.outputs.messages import as_json, numbered, target
 
 if TYPE_CHECKING:
-    from streamgaze.live.monitoring import Monitor
+    from streamgaze.live.outputs import MonitoredRun
     from streamgaze.models import Prediction
     from streamgaze.pipeline import Change
 
@@ -72,7 +72,9 @@ class OscPublisher(UdpPublisher):
         name: The first part of each OSC address.
     """
 
-    def __init__(self, monitor: Monitor, address: str = "osc", name: str = "streamgaze") -> None:
+    def __init__(
+        self, monitor: MonitoredRun, address: str = "osc", name: str = "streamgaze"
+    ) -> None:
         if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
             raise StreamgazeError(
                 f"{name!r} cannot be part of an OSC address. Give a --name of letters and digits."

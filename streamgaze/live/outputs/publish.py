@@ -16,7 +16,7 @@ from streamgaze.live.outputs.streams import CUE, Attention, gaze_info, open_outl
 from streamgaze.sources import inlets
 
 if TYPE_CHECKING:
-    from streamgaze.live.monitoring import Monitor
+    from streamgaze.live.outputs import MonitoredRun
     from streamgaze.models import Prediction
     from streamgaze.pipeline.triggers import Change
     from streamgaze.sources import Chunk, Source
@@ -47,7 +47,9 @@ class LslPublisher(Output):
     slow consumer never holds up the loop.
     """
 
-    def __init__(self, monitor: Monitor, name: str = "streamgaze", *, gaze: bool = False) -> None:
+    def __init__(
+        self, monitor: MonitoredRun, name: str = "streamgaze", *, gaze: bool = False
+    ) -> None:
         if not name.strip():
             raise StreamgazeError("The published streams need a name, such as streamgaze.")
         self._with_gaze = gaze

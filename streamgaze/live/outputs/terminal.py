@@ -20,7 +20,7 @@ from streamgaze.text import printable
 from streamgaze.threads import spawn
 
 if TYPE_CHECKING:
-    from streamgaze.live.acquisition import Acquisition
+    from streamgaze.live.outputs import LiveRun
     from streamgaze.models import Prediction
 
 _STYLES = {"external": "bold cyan", "internal": "bold magenta", "unknown": "yellow"}
@@ -35,7 +35,7 @@ class View:
 
     def __init__(
         self,
-        live: Acquisition,
+        live: LiveRun,
         file: TextIO,
         windows: Sequence[float] = (),
         classes: Sequence[str] = (),

@@ -25,7 +25,7 @@ from streamgaze.live.outputs.messages import LOOPBACK, as_json, target
 from streamgaze.sources.base import MAX_LABEL
 
 if TYPE_CHECKING:
-    from streamgaze.live.acquisition import Acquisition
+    from streamgaze.live.outputs import LiveRun
     from streamgaze.models import Prediction
     from streamgaze.pipeline import Change
     from streamgaze.sources import Chunk
@@ -59,7 +59,7 @@ class WebSocketPublisher(Output):
     """
 
     def __init__(
-        self, monitor: Acquisition, address: str = "ws", origins: Iterable[str] | str = ()
+        self, monitor: LiveRun, address: str = "ws", origins: Iterable[str] | str = ()
     ) -> None:
         self._monitor, wanted = monitor, target(address)
         self._origins = set(map(_origin, [origins] if isinstance(origins, str) else origins))

@@ -65,13 +65,14 @@ class Replay:
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while self._thread.is_alive() and (left := deadline - time.monotonic()) > 0:
             self._thread.join(min(left, 0.2))  # an untimed wait does not see Ctrl-C on Windows
-        if self._failure:
-            raise self._failure
+        if failure := self._failure:
+            self._failure = None
+            raise failure
         return not self._thread.is_alive()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join()
+        self.join()
 
     def __enter__(self: _R) -> _R:
         return self
