@@ -106,7 +106,7 @@ class Ordering:
         stamps = np.append(self._before[1], time)  # a stray's is replaced by the one before it
         steps = np.diff(stamps)
         stray, end = np.zeros(len(time), bool), len(time)
-        for at in np.flatnonzero((steps > self._far) | (steps < -MAX_STEP_BACK)):
+        for at in np.flatnonzero((steps > self._far) | (steps < -MAX_STEP_BACK)).tolist():
             before, own = stamps[at], time[at]
             if stray[at] or not self._is_far(own - before):
                 continue

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from streamgaze.models import Recipe
 from streamgaze.models.engine import full_precision, pick_device, placed
-from streamgaze.models.recordings import SIGNALS
+from streamgaze.models.recipe import SIGNALS
 from streamgaze.training.examples import Examples
 from streamgaze.training.fitting import scoring_batches
 
