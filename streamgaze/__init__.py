@@ -20,6 +20,7 @@ _HOMES = {
     "explicit_features": "features",
     "its_images": "features",
     "load_model": "models",
+    "Group": "reference.group",
     "load_reference": "reference.file",
     "gather_reference": "reference.gathering",
     "Prediction": "models",

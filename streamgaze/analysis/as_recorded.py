@@ -2,11 +2,12 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from streamgaze.analysis.recorded_reference import ReferencePlan
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Entry, Gaze
 from streamgaze.models import Model, load_model
@@ -15,6 +16,9 @@ from streamgaze.models.own import CODE, ModelLike, as_model
 from streamgaze.pipeline import Smoothing, TriggerSettings
 from streamgaze.pipeline.baseline_source import NONE, BaselineSpec
 from streamgaze.pipeline.core import BASELINE_COMMANDS
+from streamgaze.pipeline.referenced import ReferenceSpec
+from streamgaze.recordings import Row
+from streamgaze.reference.viewings import Schedule, Texts
 
 OPENINGS = ("start", "resume")
 """The entries that state all settings, and so begin a run."""
@@ -32,6 +36,9 @@ class Choices:
     trigger: TriggerSettings | Mapping[str, float] | None = None
     baseline: BaselineSpec = None
     participant: str | None = None
+    reference: ReferenceSpec = None
+    stimulus: Texts | Schedule = None
+    stimulus_marker: Texts = None
 
 
 @dataclass
@@ -44,19 +51,29 @@ class Plan:
     """What was taken from the recording and what was left out, in words."""
 
 
-def plan(gaze: Gaze, choices: Choices, folder: Path | None = None) -> Plan:
-    """Combine ``gaze.journal`` with the user's ``choices``. ``folder`` holds the recording."""
+def plan(
+    gaze: Gaze, choices: Choices, folder: Path | None = None, rows: Sequence[Row] = ()
+) -> Plan:
+    """Combine ``gaze.journal`` with the user's ``choices``.
+
+    ``folder`` holds the recording, and ``rows`` are what a study says of it.
+    """
     journal = list(gaze.journal)
     first = next((entry for entry in journal if entry.name in OPENINGS), None)
     if first is None:
         journal.insert(0, first := Entry(-math.inf, "start", {}))
-    planner = _Planner(gaze, choices, folder or Path())
-    entries = [kept for entry in journal[journal.index(first) :] if (kept := planner.take(entry))]
+    planner, entries = _Planner(gaze, choices, folder or Path(), rows), []
+    for entry in journal[journal.index(first) :]:
+        if kept := planner.take(entry):
+            starts = planner.references.starts if kept.name in OPENINGS else []
+            entries += [kept, *starts]
     return Plan(entries, list(planner.notes(entries)))
 
 
 class _Planner:
-    def __init__(self, gaze: Gaze, choices: Choices, folder: Path) -> None:
+    def __init__(self, gaze: Gaze, choices: Choices, folder: Path, rows: Sequence[Row]) -> None:
+        asked = (choices.reference, choices.stimulus, choices.stimulus_marker)
+        self.references = ReferencePlan(gaze, *asked, rows, folder)
         self._gaze, self._choices, self._folder = gaze, choices, folder
         recorded = {
             n
@@ -79,6 +96,8 @@ class _Planner:
     def take(self, entry: Entry) -> Entry | None:
         if entry.name in OPENINGS:
             return self._open(entry)
+        if not self.references.keeps(entry):
+            return None
         if entry.name == "configure":
             return entry._replace(values=self._settings(entry.values))
         if entry.name in {"baseline", *BASELINE_COMMANDS}:
@@ -115,6 +134,7 @@ class _Planner:
             taken += [f"{count:d} {what if count == 1 else plural}"] if count else []
         if taken:
             yield f"as recorded: {', '.join(taken)}"
+        yield from self.references.notes
         if self._left_out:
             yield f"the recorded baseline is left out, {self._left_out}"
         if (wearer := self._gaze.participant) and choices.participant not in (None, wearer):
@@ -136,10 +156,11 @@ class _Planner:
         self._now["participant"] = (
             choices.participant or values.get("participant") or self._gaze.participant
         )
+        self._now["reference"] = self.references.open(values, model)
         arguments = {**self._now, **self._settings(values)}
         same_windows = (windows, step) == (values.get("windows", windows), values.get("step", step))
         kept = self._baseline(values) or {**values, "baseline": None}
-        if self._no_baseline:
+        if self._no_baseline or not self.references.as_recorded:
             kept["parts"] = {}  # the state so far was read against it
         if entry.name == "start" or (same_model and same_windows):
             return entry._replace(values={**kept, "with": arguments})

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from streamgaze.models import UNKNOWN, Prediction
 from streamgaze.pipeline import Baseline, Change, Pipeline
 from streamgaze.pipeline.baseline_source import baseline_command
 from streamgaze.pipeline.triggers import UNDECIDED
+from streamgaze.recordings import Row
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,8 @@ class Rerun:
 
     A recording that streamgaze made is replayed with the model, settings, baselines and breaks
     that it holds, as far as ``choices`` (the fields of ``Choices``) do not overrule them.
-    ``source`` names it, and its model is looked for in ``folder``.
+    ``source`` names it, and its model is looked for in ``folder``. A study's ``rows`` may say
+    which stimulus played when.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Rerun:
         folder: Path | None = None,
         device: str = "auto",
         layout: Layout | None = None,
+        rows: Sequence[Row] = (),
         **choices: Any,
     ) -> None:
         self.gaze, self._source, self._device = gaze, source, device
@@ -46,10 +49,11 @@ class Rerun:
         self.samples_done = 0
         self._states: dict[float, Counter[str]] = defaultdict(Counter)
         self._reasons: Counter[str] = Counter()
+        self._bases: Counter[tuple[str | None, str | None]] = Counter()
         self._said: set[str] = set()
         try:
             chosen = Choices(**choices)
-            planned = plan(gaze, chosen, folder)
+            planned = plan(gaze, chosen, folder, rows)
             self.pipeline = self._build(planned.entries[0])
         except (KeyError, AttributeError) as error:
             raise _damaged(error) from None
@@ -86,6 +90,11 @@ class Rerun:
             yield f"{length:g} s windows: {total:,}, answered {answered / total:.0%}{shares}"
         for reason, count in self._reasons.most_common(1):
             yield f"commonest reason for no answer ({count:,} windows): {reason}"
+        for stimulus in dict.fromkeys(name for name, _ in self._bases):
+            counts = Counter({why: n for (name, why), n in self._bases.items() if name == stimulus})
+            share = counts.pop(None, 0) / (counts.total() + self._bases[stimulus, None])
+            rest = "".join(f"; otherwise mostly: {why}" for why, _ in counts.most_common(1))
+            yield f"{stimulus}: {share:.0%} of answers read against the reference{rest}"
         if self.pipeline.skipped:
             yield f"windows that the live run skipped while behind: {self.pipeline.skipped:,}"
         if (window := self.pipeline.trigger.settings.window) in self._states:
@@ -129,6 +138,8 @@ class Rerun:
         for prediction in predictions:
             doubted = prediction.state == UNKNOWN and prediction.reason is None
             self._states[prediction.window][UNDECIDED if doubted else prediction.state] += 1
+            if prediction.stimulus and prediction.basis:
+                self._bases[prediction.stimulus, prediction.mismatch] += 1
             if prediction.reason:
                 self._reasons[prediction.reason] += 1
             values = prediction.baseline

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ import numpy as np
 from streamgaze.analysis.as_recorded import Choices
 from streamgaze.analysis.predicting import Rerun
 from streamgaze.analysis.prediction_report import Report
+from streamgaze.analysis.recorded_group import RecordedGroup
 from streamgaze.analysis.tables import Columns, Context, as_frame, joined
 from streamgaze.analysis.trigger_scores import TriggerScore, score
 from streamgaze.errors import StreamgazeError, worded
@@ -23,7 +25,10 @@ from streamgaze.options import NAMES, Options, refuse_unknown
 from streamgaze.paths import claim_results
 from streamgaze.pipeline import Smoothing, TriggerSettings
 from streamgaze.pipeline.baseline_source import BaselineSpec, is_one_persons
-from streamgaze.recordings import Data, Listed, Part, Recordings
+from streamgaze.pipeline.referenced import ReferenceSpec
+from streamgaze.recordings import Data, Listed, Part, Recording, Recordings
+from streamgaze.reference.group import GROUP
+from streamgaze.reference.viewings import Texts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,6 +64,12 @@ class PredictOptions(Options, total=False):
     """Seconds between windows; by default 0.25."""
     baseline: BaselineSpec
     """The wearer's ordinary gaze: the first so many seconds, a recording, or ``"none"``."""
+    reference: ReferenceSpec
+    """Others who saw the same thing: a reference or its file, ``"group"``, or ``"none"``."""
+    stimulus: Texts
+    """``NAME[@SECONDS]``, or several. A study's ``stimulus`` and ``start`` columns say the same."""
+    stimulus_marker: Texts
+    """``PATTERN[=MEANING]``, or several: markers that start, pause or stop a stimulus."""
     smoothing: Smoothing | Mapping[str, float] | float
     """How ``state`` follows the probabilities. A number is the seconds that evidence counts."""
     threshold: float
@@ -163,12 +174,25 @@ class Predicting:
     @property
     def inputs(self) -> list[Any]:
         """All that is read, which no result may replace."""
-        return [*self.recordings.files, self.choices.get("baseline")]
+        return [*self.recordings.files, *map(self.choices.get, ("baseline", "reference"))]
 
     @property
     def labels_whole(self) -> bool:
         """Whether the model labels whole recordings, and not windows."""
         return self.model is not None and self.model.recipe.whole_recording
+
+    def choices_for(self, recording: Recording) -> dict[str, Any]:
+        """``choices``, with a group that was not one live made up of the other recordings."""
+        seated = any("seat" in entry.values for entry in recording.gaze.journal)
+        if self.choices.get("reference") != GROUP or seated:
+            return self.choices
+        return self.choices | self._group.choices(recording)
+
+    @cached_property
+    def _group(self) -> RecordedGroup:
+        return RecordedGroup(
+            self.recordings, *map(self.choices.get, ("stimulus", "stimulus_marker"))
+        )
 
     def run(self, listed: Listed, report: Report | None = None) -> "Run":
         """Read a recording, and make ready to predict it."""
@@ -206,8 +230,9 @@ class Run:
                 "source": self.name,
                 "folder": folder,
                 "layout": job.recordings.layout,
+                "rows": recording.rows,
             }
-            self.rerun = Rerun(self.gaze, participant=who, **where, **job.choices)
+            self.rerun = Rerun(self.gaze, participant=who, **where, **job.choices_for(recording))
         model = self.rerun.pipeline.model if self.rerun else job.model
         assert model is not None
         self.model, self.classes = model, model.recipe.classes

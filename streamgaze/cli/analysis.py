@@ -9,6 +9,7 @@ import click
 
 from streamgaze.cli.options import with_options
 from streamgaze.cli.running import Seconds
+from streamgaze.cli.stimuli import NAMES, reference_options
 
 
 class Lengths(click.ParamType):
@@ -41,6 +42,7 @@ _OPTIONS = (
         callback=_seconds_or_file,
         help="Read windows against the wearer's ordinary gaze: the first seconds, or a recording.",
     ),
+    reference_options,
     click.option("--smoothing", type=Seconds(), help="How long evidence counts toward the state."),
     click.option(
         "--threshold", type=float, help="Probability of internal that divides the states."
@@ -85,6 +87,7 @@ def choice_options(command: Callable[..., Any]) -> Callable[..., Any]:
             "smoothing": given("threshold", "hysteresis", "undecided", seconds="smoothing"),
             "trigger": given("dwell", "refractory", "cue", window="trigger_window"),
             **given("model", "windows", "step", "device", "baseline"),
+            **{name: value for name in NAMES if (value := options.pop(name))},
         }
         return command(*args, analysis=analysis, **options)
 

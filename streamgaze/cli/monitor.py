@@ -99,7 +99,7 @@ def watch(
     for url in sources:
         check_url(url)
     sharing["publish"] = _checked_publishing(sources, **sharing)
-    claim_results([jsonl], force, keep=[record, settings.get("baseline")])
+    claim_results([jsonl], force, keep=[record, *map(settings.get, ("baseline", "reference"))])
     if record:
         claim(record)
 

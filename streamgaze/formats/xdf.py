@@ -53,12 +53,25 @@ def read(path: Path, layout: Layout) -> Gaze:
             gaze.offsets = np.zeros((1, 2))
         if wearer:
             _read_journal(file, own, chosen, gaze)
+        if any("seat" in entry.values for entry in gaze.journal):
+            _read_neighbours(file, [e for e in entries.values() if e not in own], gaze)
     if lost:
         gaze.warnings.append(
             f"{path.name} is cut off or damaged ({lost:,} bytes unreadable). "
             f"Recovered {gaze.duration:.1f} s of gaze."
         )
     return gaze
+
+
+def wearers(path: Path) -> dict[str, str]:
+    """Everyone in a recording by streamgaze: what ``--stream`` takes for them, and their name."""
+    with path.open("rb") as file:
+        found = [entry.stream for entry in scan(file)[0].values() if len(entry.spans) > 1]
+    return {
+        stream.source_id: stream.recorded.get("participant") or stream.source_id
+        for stream in found
+        if stream.source_id == recorded.wearer(stream.source_id)
+    }
 
 
 def _runs(entries: list[Located]) -> dict[streams.Stream, list[Located]]:
@@ -185,6 +198,15 @@ def _read_journal(file: BinaryIO, own: list[Located], stream: streams.Stream, ga
         gaze.journal = recorded.journal_from_notes(gaze, stream.recorded, ends)
     if _LATER in gaze.read_as:  # what was silence then is gaze now
         gaze.journal = [e for e in gaze.journal if e.name not in ("silence", "fall_behind")]
+
+
+def _read_neighbours(file: BinaryIO, others: list[Located], gaze: Gaze) -> None:
+    """One of a group was read against what the others shared, so that joins its journal."""
+    theirs, end = Gaze(gaze.time, gaze.samples, warnings=gaze.warnings), gaze.journal[-1].time
+    for entry in others:
+        if entry.stream.name == recorded.JOURNAL and len(entry.spans) > 1:
+            recorded.add_journal(theirs, (row[0] for row in _load(file, entry)["time_series"]))
+    gaze.journal += [entry._replace(time=end) for entry in theirs.journal if entry.name == "share"]
 
 
 def _read_markers(file: BinaryIO, entry: Located, gaze_offsets: Floats) -> list[Marker]:

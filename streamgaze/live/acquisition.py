@@ -193,7 +193,7 @@ class Acquisition:
             marker = Marker(feed.now() if time is None else time, str(label), stream)
             self._order(feed.mark, marker)
 
-    def command(self, source: str | None, name: str, **values: Any) -> None:
+    def command(self, source: str | None, name: str, /, **values: Any) -> None:
         """Have the source's pipeline carry out a command, and record it. Any thread may ask."""
         self._order(self._feed(source).command, name, **values)
 

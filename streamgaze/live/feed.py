@@ -83,7 +83,7 @@ class Feed:
             return liblsl.local_clock() - (self._clock.offset or 0.0)
         return self._last + perf_counter() - self._arrived
 
-    def command(self, name: str, **values: Any) -> None:
+    def command(self, name: str, /, **values: Any) -> None:
         """Put an entry into the journal, and have the pipeline carry it out."""
         entry = Entry(self._pushed, name, values)
         predictions = self.pipeline.apply(entry) if self.pipeline else []

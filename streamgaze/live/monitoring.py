@@ -8,9 +8,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from streamgaze import liblsl
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
 from streamgaze.live.acquisition import Acquisition, wearers
+from streamgaze.live.directing import Director, references_for
 from streamgaze.live.outputs import OnChange, Output
 from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.models import Prediction
@@ -20,6 +22,10 @@ from streamgaze.paths import claim
 from streamgaze.pipeline import Change, Pipeline, Smoothing, TriggerSettings
 from streamgaze.pipeline.baseline import BaselineCollector
 from streamgaze.pipeline.baseline_source import BaselineSpec, baseline_command, is_one_persons
+from streamgaze.pipeline.referenced import ReferenceSpec
+from streamgaze.reference.file import Reference
+from streamgaze.reference.playlist import NEEDS_REFERENCE, Order, check_seconds
+from streamgaze.reference.viewings import Texts, schedule_for
 from streamgaze.windows import Window
 
 
@@ -34,6 +40,9 @@ class Monitor(Acquisition):
         model: A model, its file, or the name of a bundled one.
         windows, step, device, smoothing, trigger: As for ``Pipeline``.
         baseline: Seconds from the first sample, a recording, or a baseline saved earlier.
+        reference: A ``Reference`` or its file; or ``"group"``, for the other sources.
+        stimulus: ``NAME[@SECONDS]``: one that starts so long after the first sample; or several.
+        stimulus_marker: ``PATTERN[=MEANING]``: markers that start, pause or stop one; or several.
         participant: The wearer's name, or one for each source.
         on_change: Called with each ``Change`` of a trigger, on a thread of its own.
         record: An XDF file to write gaze, markers and predictions to. It must not exist.
@@ -51,6 +60,9 @@ class Monitor(Acquisition):
         smoothing: Smoothing | Mapping[str, Any] | None = None,
         trigger: TriggerSettings | Mapping[str, Any] | None = None,
         baseline: BaselineSpec = None,
+        reference: ReferenceSpec = None,
+        stimulus: Texts = None,
+        stimulus_marker: Texts = None,
         participant: str | Sequence[str] | None = None,
         layout: Layout | None = None,
         markers: Sequence[str] = (),
@@ -67,11 +79,14 @@ class Monitor(Acquisition):
         windows = lengths(windows)
         self.model, self.step = as_model(model, windows), step
         self.model_name = self.model.name
-        self._model_file: dict[str, str] = {}
+        self._files: dict[str, str] = {}
         if isinstance(model, str | os.PathLike) and os.path.isfile(model):
-            self._model_file["model_file"] = os.path.abspath(model)
+            self._files["model_file"] = os.path.abspath(model)
         self._pipelines: dict[str, Pipeline] = {}
-        for url, name in named.items():
+        references = references_for(reference, len(named))
+        if isinstance(references[0], Reference) and references[0].path:
+            self._files["reference_file"] = str(references[0].path)
+        for (url, name), theirs in zip(named.items(), references):
             self._pipelines[url] = pipeline = Pipeline(
                 self.model,
                 windows,
@@ -79,13 +94,16 @@ class Monitor(Acquisition):
                 device,
                 source=url,
                 participant=name,
+                reference=theirs,
                 smoothing=smoothing,
                 trigger=trigger,
                 on_change=functools.partial(self._send, "change"),
             )
             self.windows = windows = pipeline.windows
         opening = baseline_command(pipeline, baseline, layout or Layout())
+        schedule = schedule_for(pipeline.reference, stimulus, stimulus_marker)
         pipeline.warm()
+        self._director: Director | None = None
         super().__init__(
             sources,
             participant=participant,
@@ -96,9 +114,11 @@ class Monitor(Acquisition):
             pipelines=self._pipelines,
         )
         for url, pipeline in self._pipelines.items():
-            self.command(url, "start", **pipeline.settings, **self._model_file)
+            self.command(url, "start", **pipeline.settings, **self._files)
             if opening:
                 self.command(url, opening.name, **opening.values)
+        if pipeline.reference:
+            self._director = Director(self._feeds, schedule)
         if on_change:
             self.add_output(OnChange(on_change))
         if record:
@@ -129,6 +149,7 @@ class Monitor(Acquisition):
             "model_sha256": self.model.sha256,
             "windows": " ".join(map(str, self.windows)),
             "step": self.step,
+            "reference": self.pipeline(self.sources[0]).settings.get("reference"),
             **{f"smoothing_{name}": value for name, value in asdict(self.smoothing).items()},
             **{f"trigger_{name}": value for name, value in asdict(self.trigger).items()},
         }
@@ -162,6 +183,34 @@ class Monitor(Acquisition):
         """Read the coming windows against no baseline."""
         self._announce(source, "baseline dropped", "use_baseline", baseline=None)
 
+    def start_stimulus(
+        self, name: str, time: float | None = None, position: float = 0.0, source: str | None = None
+    ) -> None:
+        """Say that ``name`` plays, from ``position`` seconds in, for one source or for all.
+
+        Here and below, ``time`` is on the clock of ``now``, and None is this moment.
+        """
+        name = self.pipeline(self.sources[0]).stimulus_named(name)
+        self._show(source, time, "start_stimulus", name=name, position=position)
+
+    def stop_stimulus(self, time: float | None = None, source: str | None = None) -> None:
+        """Say that nothing plays any more."""
+        self._show(source, time, "stop_stimulus")
+
+    def pause_stimulus(self, time: float | None = None, source: str | None = None) -> None:
+        """Say that the stimulus stands still."""
+        self._show(source, time, "pause_stimulus")
+
+    def resume_stimulus(self, time: float | None = None, source: str | None = None) -> None:
+        """Say that a paused stimulus plays on."""
+        self._show(source, time, "resume_stimulus")
+
+    def seek_stimulus(
+        self, position: float, time: float | None = None, source: str | None = None
+    ) -> None:
+        """Say that the stimulus jumped to ``position`` seconds."""
+        self._show(source, time, "seek_stimulus", position=position)
+
     def configure(
         self,
         source: str | None = None,
@@ -177,7 +226,21 @@ class Monitor(Acquisition):
     def checkpoint(self, source: str | None = None) -> None:
         """Put the pipeline's whole state into the journal, for a recording that began late."""
         feed, pipeline = self._feed(source), self.pipeline(source)
-        self._order(lambda: feed.command("resume", **pipeline.snapshot(), **self._model_file))
+        self._order(lambda: feed.command("resume", **pipeline.snapshot(), **self._files))
+
+    def _show(self, source: str | None, time: float | None, command: str, **values: Any) -> None:
+        if self._director is None:
+            raise StreamgazeError(NEEDS_REFERENCE)
+        check_seconds(time or 0.0, values.get("position", 0.0))
+        for url in [self._feed(source).url] if source else self.sources:
+            self._order(
+                self._director.tell, url, Order(command, values), time, liblsl.local_clock()
+            )
+
+    def _send(self, method: str, *arguments: Any) -> None:
+        super()._send(method, *arguments)
+        if self._director and method in ("connected", "gaze"):
+            getattr(self._director, method)(*arguments)
 
     def _announce(self, source: str | None, text: str, name: str, **values: Any) -> None:
         self.command(source, name, **values)

@@ -30,7 +30,16 @@ NEWEST = list(BUNDLED)[-1]
 """What ``default`` stands for."""
 DEFAULT = BUNDLED[NEWEST]
 _KEY = "streamgaze"
-_FACTS = ("scores", "people", "participant", "baseline", "familiar", "notes", "reference")
+_FACTS = (
+    "scores",
+    "people",
+    "participant",
+    "baseline",
+    "familiar",
+    "notes",
+    "reference",
+    "smoothing",
+)
 
 
 @dataclass(eq=False)
@@ -55,6 +64,8 @@ class Model:
     name: str = "model"
     reference: dict[str, dict[str, float]] = field(default_factory=dict)
     """By window length: the weight of each term when a window is read against other viewers."""
+    smoothing: dict[str, float] = field(default_factory=dict)
+    """The fields of ``Smoothing`` that suit this model, where they differ from its defaults."""
 
     @classmethod
     def from_networks(

@@ -39,6 +39,12 @@ class Prediction:
     """The baseline that the window was read against."""
     cue: bool = False
     """Whether this window changed the trigger's state, and that change is a cue."""
+    basis: str | None = None
+    """What the answer rests on: the wearer's ``own`` gaze, or a ``reference`` of others' too."""
+    stimulus: str | None = None
+    """The one that is playing."""
+    mismatch: str | None = None
+    """Why the reference is not used, though a stimulus is playing."""
     shift: float = 0.0
     """What leads from ``time`` to the run's unbroken clock, once the source's has jumped."""
 

@@ -14,8 +14,10 @@ from streamgaze.models.classify import Answer
 from streamgaze.models.own import ModelLike
 from streamgaze.pipeline.baseline import Baseline
 from streamgaze.pipeline.predictor import Predictor
+from streamgaze.pipeline.referenced import REFERENCE_COMMANDS
 from streamgaze.pipeline.smoothing import Smoothing, StateFilter
 from streamgaze.pipeline.triggers import Change, Trigger, TriggerSettings
+from streamgaze.reference.playlist import Order
 from streamgaze.windows import Window
 
 BASELINE_COMMANDS = {"start_baseline", "cancel_baseline", "use_baseline"}
@@ -46,7 +48,8 @@ class Pipeline(Predictor):
         smoothing: How the state follows the probabilities; or a dict of some of its fields.
         trigger: When a change of state fires; or a dict likewise.
         on_change: Called with each ``Change`` of the trigger, from within the call that caused it.
-        **options: ``source``, ``participant`` and ``baseline``, as for ``Predictor``.
+        **options: ``source``, ``participant``, ``baseline`` and ``reference``, as for
+            ``Predictor``.
     """
 
     def __init__(
@@ -90,10 +93,13 @@ class Pipeline(Predictor):
             "smoothing": asdict(self.smoothing),
             "trigger": asdict(self.trigger.settings),
             "participant": self.participant,
+            **self._reference_settings(),
         }
 
     def apply(self, entry: Entry) -> list[Prediction]:
         """Carry out a line of a journal. One that is no command changes nothing."""
+        if entry.name in REFERENCE_COMMANDS:
+            self._obey(Order(entry.name, entry.values))
         if entry.name not in COMMANDS:
             return []
         return getattr(self, entry.name)(**entry.values) or []

@@ -17,6 +17,7 @@ from streamgaze.models.own import ModelLike, OwnModel, as_model
 from streamgaze.models.recipe import lengths
 from streamgaze.pipeline.baseline import ON_TARGET, Baseline, BaselineCollector
 from streamgaze.pipeline.familiarity import Familiarity
+from streamgaze.pipeline.referenced import Referenced, ReferenceSpec
 from streamgaze.pipeline.smoothing import Smoothing, StateFilter
 from streamgaze.windows import Window, WindowBuffer
 from streamgaze.windows.buffer import as_arrays
@@ -24,12 +25,13 @@ from streamgaze.windows.buffer import as_arrays
 log = logging.getLogger(__name__)
 
 
-class Predictor:
+class Predictor(Referenced):
     """Classifies the sliding windows of one source.
 
     It owns no thread and no clock. ``Pipeline`` adds breaks and a trigger to it.
     ``windows`` defaults to every length that the model has. ``baseline`` is a ``Baseline``, or
-    the number of seconds from the first sample to take one from.
+    the number of seconds from the first sample to take one from. With a ``reference``, or its
+    file, windows are read against other viewers once ``start_stimulus`` has been called.
     """
 
     KEPT = ("baseline_fault",)
@@ -45,6 +47,7 @@ class Predictor:
         smoothing: Smoothing | None = None,
         baseline: Baseline | float | None = None,
         participant: str | None = None,
+        reference: ReferenceSpec = None,
     ) -> None:
         self.model = model = as_model(model, windows := lengths(windows))
         if model.recipe.whole_recording:
@@ -56,7 +59,8 @@ class Predictor:
         for length in self.windows:
             model.require(length)
         self.step, self.device, self.source, self.participant = step, device, source, participant
-        self.smoothing = smoothing or Smoothing()
+        self.smoothing = smoothing or Smoothing(**model.smoothing)
+        super().__init__(reference, model, self.windows, participant)
         if warning := self._wrong_wearer():
             log.warning("%s", worded(warning))
         self.last_windows: dict[float, Window] = {}
@@ -97,6 +101,7 @@ class Predictor:
         """The first half of ``push``: the windows that these samples complete, in order."""
         windows = [window for buffer in self._buffers for window in buffer.push(time, samples)]
         windows.sort(key=lambda window: (window.elapsed, window.length))
+        self._follow(time, samples)
         segment = self._buffers[0].segment
         if segment > self._segment:
             if not self._resets:
@@ -119,11 +124,12 @@ class Predictor:
         for length in self.windows:
             buffer = WindowBuffer(length, 100, self.model.recipe.preprocessing)
             classify(self.model, buffer.push(time, samples), self.device)
+        self._warm_reference()
 
     def advice(self, tracker: Tracker) -> list[str]:
         """What the experimenter should know of the recent gaze, each in a sentence or two."""
         window = self.last_windows.get(self.windows[-1])
-        advice = [self._wrong_wearer(), self.baseline_fault]
+        advice = [self._wrong_wearer(), self.baseline_fault, *self._reference_advice()]
         if window and window.quality > 0.5 and not (window.binocular.any() or tracker.combined):
             advice.append("Only one eye is tracked. Predictions go on with that eye.")
         if self.unfamiliar and self.model.baseline:
@@ -147,7 +153,8 @@ class Predictor:
     @property
     def due(self) -> float:
         """The source time before which no sample completes a window, bar a clock jump."""
-        return min(buffer.due for buffer in self._buffers)
+        due = min(buffer.due for buffer in self._buffers)
+        return min(due, self._follower.due) if self._follower else due
 
     @property
     def dropped(self) -> int:
@@ -215,8 +222,16 @@ class Predictor:
         """All that remembers earlier windows. Each names in ``KEPT`` what a snapshot holds."""
         filters = {f"state {length:g}": state for length, state in self._filters.items()}
         collector = {"collector": self._collector} if self._collector else {}
+        follower = {"follower": self._follower} if self._follower else {}
         watches = {f"target {length:g}": watch for length, watch in self._watches.items()}
-        return {"own": self, "familiarity": self._familiarity, **filters, **watches, **collector}
+        return {
+            "own": self,
+            "familiarity": self._familiarity,
+            **follower,
+            **filters,
+            **watches,
+            **collector,
+        }
 
     def _wrong_wearer(self) -> str | None:
         owner = self.model.participant
@@ -233,6 +248,7 @@ class Predictor:
             state.reset()
             self._watches[length].reset()
         self.last_windows[length] = window
+        self._read(window)
         where = (self.source, window.time, window.elapsed, length)
         quality = round(window.quality, 4)
         reason = self._reason(window, answer)
@@ -244,6 +260,7 @@ class Predictor:
             self._familiarity.push(answer.features)
         if self.baseline is not None:
             logits = self.baseline.adjust(self.model, length, logits)
+        logits = self._with_reference(length, logits)
         top = max(logits)
         odds = [math.exp(logit - top) for logit in logits]
         total = sum(odds)
@@ -268,7 +285,7 @@ class Predictor:
         """Add whose it is and how it was read."""
         prediction.participant, prediction.unfamiliar = self.participant, self.unfamiliar
         prediction.baseline = None if self.baseline is None else dict(vars(self.baseline))
-        return prediction
+        return self._tell_basis(prediction)
 
     def _collect(
         self, collector: BaselineCollector, window: Window, logits: list[float] | None

@@ -73,7 +73,8 @@ class Change:
     """Why the state is unknown."""
     participant: str | None = None
     shift: float = 0.0
-    """As in ``Prediction``."""
+    basis: str | None = None
+    """These three are as in ``Prediction``."""
 
     cue: bool = field(default=False, kw_only=True)
     """Whether to act on it: the wearer has switched to the cued class from another.
@@ -144,4 +145,5 @@ class Trigger:
         previous, self.state = self.state, state
         probability = (cause.probabilities or {}).get(state)
         where = (cause.source, cause.time, cause.elapsed, cause.window)
-        return Change(*where, state, previous, probability, reason, cause.participant, cause.shift)
+        whose = (cause.participant, cause.shift, cause.basis)
+        return Change(*where, state, previous, probability, reason, *whose)

@@ -13,8 +13,23 @@ from streamgaze.reference.measuring.frames import RATE, frame_at, to_frames
 from streamgaze.reference.measuring.matching import MISMATCHES, Match
 from streamgaze.reference.playlist import Playlist, Showing
 
+ON_SCREEN_REMEDY = (
+    "Use gaze that is mapped onto the screen, such as that of a Capture surface or of Neon's "
+    "marker mapper."
+)
 OFF_SCREEN = "the gaze is relative to the head, not the screen"
 TOO_FEW = "too few viewers to compare with"
+_CHECK_AXES = "Check the columns and the origin of the gaze."
+_CHECK_START = "Check which stimulus is playing, and when it started."
+REMEDIES = {
+    OFF_SCREEN: ON_SCREEN_REMEDY,
+    MISMATCHES[Match.UNRELATED]: f"{_CHECK_START} A very absent viewer looks the same.",
+    MISMATCHES[Match.OUT_OF_STEP]: _CHECK_START,
+    MISMATCHES[Match.MIRRORED_X]: _CHECK_AXES,
+    MISMATCHES[Match.MIRRORED_Y]: _CHECK_AXES,
+    MISMATCHES[Match.TURNED]: _CHECK_AXES,
+}
+"""For each mismatch that does not pass by itself."""
 _LONGEST_GAP = 60.0  # seconds without a sample, after which the comparison starts afresh
 _EDGE = 1e-5  # a window ends just before its end, and shows what was showing then
 
@@ -55,7 +70,7 @@ class Follower:
         self._latest = self._until = -math.inf  # the last sample, and the end of what is compared
         self._showing, self._next = Showing(-math.inf), 0  # and its next frame to compare
         self._comparison: Comparison | None = None
-        self._finished: dict[float, Comparison] = {}  # by when each viewing began
+        self._comparisons: dict[tuple[str | None, float], Comparison] = {}  # by viewing
 
     @property
     def latest(self) -> float:
@@ -110,8 +125,7 @@ class Follower:
         """The others' gaze from ``start`` to ``end``; None if nothing was compared there."""
         parts = []
         for showing, since, until in self._playlist.between(start, min(end, self._latest)):
-            current = showing.began == self._showing.began
-            comparison = self._comparison if current else self._finished.get(showing.began)
+            comparison = self._comparisons.get(showing.viewing)
             onset = self._onset(showing)
             first, last = self._clip(showing, frame_at(since - onset), frame_at(until - onset))
             if comparison and last > first:
@@ -141,9 +155,9 @@ class Follower:
         self._playlist, rows = Playlist(kept["showings"]), np.array(kept["rows"], float)
         self._time, self._samples = rows.reshape(-1, 7)[:, 0].copy(), rows.reshape(-1, 7)[:, 1:]
         self._latest, self._until, showing, self._next, self.on_screen = kept["place"]
-        self._showing, self._comparison = Showing(*showing), None
-        if kept["comparison"]:
-            self._comparison = Comparison(self._viewers(self._showing), self._longest)
+        self._comparison = None
+        self._turn_to(Showing(*showing))
+        if self._comparison and kept["comparison"]:
             self._comparison.restore(kept["comparison"])
 
     def _in_order(self, time: Floats, samples: Floats) -> tuple[Floats, Floats]:
@@ -184,17 +198,13 @@ class Follower:
 
     def _turn_to(self, showing: Showing) -> None:
         before, self._showing = self._showing, showing
-        if self._comparison and (showing.stimulus, showing.began) == (
-            before.stimulus,
-            before.began,
-        ):
+        if not showing.playing:
+            self._comparison = None
+        elif self._comparison and showing.viewing == before.viewing:
             self._comparison.skip()
-            return
-        if self._comparison:
-            self._finished[before.began] = self._comparison
-        self._comparison = None
-        if showing.playing:
+        else:
             self._comparison = Comparison(self._viewers(showing), self._longest)
+            self._comparisons[showing.viewing] = self._comparison
 
     # Where the others' frames come from.
 

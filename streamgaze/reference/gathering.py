@@ -11,14 +11,11 @@ from streamgaze.labels import experiment_markers
 from streamgaze.recordings import Data, Recording, Recordings
 from streamgaze.reference.agreement import Agreement, agreement
 from streamgaze.reference.file import MAX_VIEWERS, MIN_VIEWERS, Reference
+from streamgaze.reference.follower import ON_SCREEN_REMEDY
 from streamgaze.reference.measuring.frames import RATE
 from streamgaze.reference.viewings import Schedule, Viewing, is_on_screen, viewings
 
 _SHORTEST = 5 * RATE
-ON_SCREEN_REMEDY = (
-    "Use gaze that is mapped onto the screen, such as that of a Capture surface or of Neon's "
-    "marker mapper."
-)
 
 
 @dataclass

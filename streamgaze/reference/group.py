@@ -19,6 +19,8 @@ from streamgaze.reference.measuring.frames import RATE
 
 GROUP = "group"
 """Stands for the other sources, in place of a file's name and a stimulus's."""
+SHARE = "share"
+"""The name of the journal's entries that hold what a seat shared."""
 DELAY = 6
 """Frames by which the comparison runs behind, which is how late a neighbour may be."""
 KEPT_FRAMES = 120 * RATE
@@ -88,8 +90,8 @@ class Seat:
         self.group.put(self.number, first, frames)
         if self.on_share:
             values = [None if math.isnan(value) else value for value in frames.ravel().tolist()]
-            share: dict[str, Any] = {"first": first, "frames": values}
-            if len(ahead := self._others[read[self._others] > first]) and any(values):
+            share: dict[str, Any] = {"seat": self.number, "first": first, "frames": values}
+            if len(ahead := self._others[read[self._others] > first]):
                 share["missed"] = np.column_stack([ahead, read[ahead]]).tolist()
             self.on_share(share)
 

@@ -25,6 +25,11 @@ class Showing(NamedTuple):
         return self.stimulus is not None and not self.paused
 
     @property
+    def viewing(self) -> tuple[str | None, float]:
+        """What the showings of one viewing have in common."""
+        return self.stimulus, self.began
+
+    @property
     def onset(self) -> float:
         """When the stimulus would have begun, had it played without a break."""
         return self.time - self.position
@@ -40,6 +45,7 @@ class Order(NamedTuple):
     values: dict[str, Any]
 
 
+NEEDS_REFERENCE = "A stimulus needs a reference: pass --reference FILE."
 COMMANDS = {f"{verb}_stimulus" for verb in ("start", "stop", "pause", "resume", "seek")}
 
 

@@ -1,20 +1,31 @@
 """What was showing during a recording, from a study's rows, from markers or from options."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import MAX_STEP_BACK, Floats, Gaze, Tracker
 from streamgaze.labels import experiment_markers, sample_interval
-from streamgaze.recordings import Recording, Row, origin_of, seconds_in
-from streamgaze.reference.file import MAX_SECONDS
+from streamgaze.recordings import Recording, Row, Spelling, origin_of, seconds_in
+from streamgaze.reference.file import MAX_SECONDS, Reference
+from streamgaze.reference.group import GROUP, Seat
 from streamgaze.reference.measuring.frames import RATE, frame_at, to_frames
-from streamgaze.reference.playlist import Order, Playlist, StimulusMarkers, parse_stimulus
+from streamgaze.reference.playlist import (
+    NEEDS_REFERENCE,
+    Order,
+    Playlist,
+    StimulusMarkers,
+    parse_stimulus,
+)
+
+Texts: TypeAlias = str | Iterable[str] | None
+"""An option that may be given once, several times or not at all."""
 
 
 @dataclass(frozen=True)
@@ -24,12 +35,14 @@ class Schedule:
     stimuli: tuple[tuple[str, float | None], ...]
     """Each name, and when it starts; None for the first sample."""
     markers: StimulusMarkers
+    exact: tuple[Order, ...] = ()
+    """Commands that are already on the recording's clock."""
 
     @classmethod
     def parse(
         cls,
-        stimulus: str | Iterable[str] | None = None,
-        stimulus_marker: str | Iterable[str] | None = None,
+        stimulus: Texts = None,
+        stimulus_marker: Texts = None,
         known: Sequence[str] = (),
     ) -> "Schedule":
         """From ``NAME[@SECONDS]`` and ``PATTERN[=MEANING]``, each one or several.
@@ -46,7 +59,7 @@ class Schedule:
         return cls(tuple(each for each in given if each[1] is not None or not markers), markers)
 
     def __bool__(self) -> bool:
-        return bool(self.stimuli or self.markers)
+        return bool(self.stimuli or self.markers or self.exact)
 
     def starts(self, first: float, *, live: bool = False) -> list[Order]:
         """The starts that were given by time, for gaze whose first sample is at ``first``.
@@ -64,13 +77,29 @@ class Schedule:
             orders = _from_rows(gaze, rows)
         else:
             marked = (self.markers.order(m.label, m.time) for m in experiment_markers(gaze))
-            orders = [*self.starts(float(gaze.time[0])), *filter(None, marked)]
+            orders = [*self.exact, *self.starts(float(gaze.time[0])), *filter(None, marked)]
         if orders and (np.diff(gaze.time) < -MAX_STEP_BACK).any():
             raise StreamgazeError(
                 "The clock jumps back, so a stimulus's start could mean two moments. Split the "
                 "recording at the jump."
             )
         return sorted(orders, key=lambda order: order.values["time"])
+
+
+def schedule_for(
+    reference: Reference | Seat | None, stimulus: Texts | Schedule, stimulus_marker: Texts
+) -> Schedule:
+    """What those two options say. They are refused if they do not suit the reference."""
+    if isinstance(stimulus, Schedule):
+        return stimulus
+    known = list(reference.stimuli) if isinstance(reference, Reference) else [GROUP]
+    schedule = Schedule.parse(stimulus, stimulus_marker, known)
+    if reference is None and schedule:
+        raise StreamgazeError(NEEDS_REFERENCE)
+    for name, _ in schedule.stimuli:
+        if isinstance(reference, Reference):
+            reference.find(name)
+    return schedule
 
 
 class Viewing(NamedTuple):
@@ -93,7 +122,7 @@ def viewings(recording: Recording, schedule: Schedule) -> list[Viewing]:
             playlist.apply(order)
     except StreamgazeError as error:
         raise StreamgazeError(f"{recording.name}: {error}") from None
-    parts: dict[tuple[float, str], list[tuple[float, int, int]]] = {}
+    parts: dict[tuple[str | None, float], list[tuple[float, int, int]]] = {}
     end = float(gaze.time[-1]) + sample_interval(gaze.time)
     for showing, since, until in playlist.between(float(gaze.time[0]), end):
         onset, name = showing.onset, showing.stimulus or ""
@@ -104,16 +133,27 @@ def viewings(recording: Recording, schedule: Schedule) -> list[Viewing]:
                 f"{MAX_SECONDS // 3600} hours. Is its start on the recording's clock?"
             )
         if last > first:
-            parts.setdefault((showing.began, name), []).append((onset, first, last))
+            parts.setdefault(showing.viewing, []).append((onset, first, last))
     found = []
-    for (began, name), played in parts.items():
+    for (stimulus, began), played in parts.items():
         whole = np.full((max(last for *_, last in played), 3), np.nan)
         for onset, first, last in reversed(played):  # what was seen twice counts the first time
             whole[first:last, :2] = to_frames(gaze.time, gaze.samples, onset, first, last - first)
             whole[first:last, 2] = onset + np.arange(first + 1, last + 1) / RATE
         person = _wearer(recording, began)
-        found.append(Viewing(recording.name, person, name, whole[:, :2].copy(), whole[:, 2].copy()))
+        frames, times = whole[:, :2].copy(), whole[:, 2].copy()
+        found.append(Viewing(recording.name, person, stimulus or "", frames, times))
     return found
+
+
+def as_reference(found: Iterable[Viewing]) -> Reference:
+    """These viewings as a reference. A stimulus's name may be written in any letter case."""
+    spelling, viewers = Spelling(), defaultdict(list)
+    for viewing in found:
+        viewers[spelling("stimulus", viewing.stimulus)].append(
+            (viewing.participant, viewing.frames)
+        )
+    return Reference.from_viewers(viewers)
 
 
 def is_on_screen(tracker: Tracker) -> bool:
@@ -160,5 +200,5 @@ def _start(name: str, time: float) -> Order:
     return Order("start_stimulus", {"name": name, "time": time})
 
 
-def _several(texts: str | Iterable[str] | None) -> list[str]:
+def _several(texts: Texts) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts or ())

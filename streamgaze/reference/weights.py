@@ -7,6 +7,8 @@ from streamgaze.gaze import Floats
 from streamgaze.models import Model
 from streamgaze.reference.measuring.comparison import MEASURES
 
+OWN, REFERENCE = "own", "reference"
+"""What an answer may rest on: the wearer's gaze alone, or other viewers' too."""
 TERMS = (*MEASURES, "own", "constant")
 """What ``Model.reference`` gives a weight to. ``own`` is the log odds without a reference."""
 

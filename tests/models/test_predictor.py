@@ -37,6 +37,7 @@ def test_a_prediction_is_the_documented_json_line():
     assert line == {
         **{"trigger": "unknown", "participant": None, "unfamiliar": False, "baseline": None},
         "cue": False,
+        **{"basis": "own", "stimulus": None, "mismatch": None},
         **{"source": "here", "time": 108, "elapsed": 8, "window": 8, "status": "ok"},
         **{"reason": None, "label": "external", "state": "external", "latency_ms": None},
     }

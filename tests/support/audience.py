@@ -1,11 +1,13 @@
 """Simulated people who watch the same made-up video."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 import streamgaze
 from streamgaze.reference.gathering import gather_reference
+from streamgaze.reference.weights import TERMS
 
 SECONDS = 90
 
@@ -34,3 +36,11 @@ def transformed(gaze, matrix=((1, 0), (0, 1)), offset=(0, 0)):
     for eye in (slice(0, 2), slice(3, 5)):
         samples[:, eye] = samples[:, eye] @ np.array(matrix, float) + offset
     return samples
+
+
+@cache
+def reading_model():
+    """The bundled networks, with weights that go by how near the others a viewer looks."""
+    weights = dict.fromkeys(TERMS, 0.0) | {"nearby": -6, "nearby_usual": 6, "own": 0.2}
+    weights["constant"] = -2.0
+    return replace(streamgaze.load_model(), reference={"3": weights, "8": weights}, name="reading")

@@ -42,7 +42,11 @@ class Annotator(Output):
             with self._lock:
                 self._states[source.url] = change.state
                 self._send(
-                    source, change.time, window=change.window, probability=change.probability
+                    source,
+                    change.time,
+                    window=change.window,
+                    probability=change.probability,
+                    basis=change.basis,
                 )
 
     def _repeat(self, source: Source) -> None:

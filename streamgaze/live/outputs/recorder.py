@@ -111,11 +111,12 @@ class Recorder(Output):
             self._jobs.append((wearer.add_change, cue))
 
     def entry(self, source: str, entry: Entry) -> None:
-        if file := entry.values.get("model_file"):  # no more of this machine's folders than needed
-            folder, relative = self.path.absolute().parent, Path(file).name
-            with contextlib.suppress(ValueError):  # on another drive
-                relative = Path(os.path.relpath(file, folder)).as_posix()
-            entry = entry._replace(values={**entry.values, "model_file": relative})
+        for key in ("model_file", "reference_file"):
+            if file := entry.values.get(key):  # no more of this machine's folders than needed
+                folder, relative = self.path.absolute().parent, Path(file).name
+                with contextlib.suppress(ValueError):  # on another drive
+                    relative = Path(os.path.relpath(file, folder)).as_posix()
+                entry = entry._replace(values={**entry.values, key: relative})
         self._jobs.append((self._wearer(source).add_entry, (liblsl.local_clock(), entry)))
 
     def note(self, source: str, time: float, text: str) -> None:

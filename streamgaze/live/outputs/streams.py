@@ -115,6 +115,7 @@ class Attention:
             {"label": "unfamiliar", **_FLAG},
             {"label": "baseline", **_FLAG},
             {"label": "cue", **_FLAG},
+            {"label": "reference", **_FLAG},
         ]
         desc = {"channels": {"channel": channels}, **self._about}
         return Header(name, "Attention", len(channels), "double64", source_id, desc)
@@ -132,6 +133,7 @@ class Attention:
             float(prediction.unfamiliar),
             float(prediction.baseline is not None),
             float(prediction.cue),
+            float(prediction.basis == "reference"),
         ]
 
     def change_header(self, name: str, source_id: str) -> Header:

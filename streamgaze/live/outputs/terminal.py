@@ -83,7 +83,7 @@ class View:
         for window, p in sorted(status.predictions.items()):
             said = f"{p.label} {max(p.probabilities.values()):.2f}" if p.probabilities else p.state
             parts.append(f"{window:g} s: {said}")
-        parts += [_rate(status), _trouble(status) or ""]
+        parts += [_rate(status), _trouble(status) or "", _stimulus(status) or ""]
         if status.marker:
             parts.append(f"marker: {status.marker.label[:60]}")
         return printable("  ".join(filter(None, parts)))
@@ -140,6 +140,7 @@ class View:
             for text, style in (
                 (_trouble(status), "red" if status.problem else "yellow"),
                 (self._baseline(status, key), "yellow" if status.unfamiliar else ""),
+                (_stimulus(status), ""),
                 (status.skipped and f"{status.skipped} stale windows skipped", "yellow"),
                 (status.marker and f"last marker: {status.marker.label[:60]}", ""),
             ):
@@ -183,6 +184,14 @@ def _trouble(status: Status) -> str | None:
     if status.problem:
         return f"silent for {status.silent_for:.0f} s. {brief(status.problem)}"
     return next((p.reason for p in _from_windows(status) if p.reason), None)
+
+
+def _stimulus(status: Status) -> str | None:
+    shown = next((p for p in reversed([*_from_windows(status)]) if p.stimulus), None)
+    if shown is None:
+        return None
+    how = f"own gaze only ({shown.mismatch})" if shown.mismatch else "read against the reference"
+    return f"{shown.stimulus}: {how}"
 
 
 def _from_windows(status: Status) -> Iterator[Prediction]:

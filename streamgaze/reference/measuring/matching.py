@@ -32,7 +32,7 @@ class Match(IntEnum):
 
 MISMATCHES = {
     Match.UNDECIDED: "not yet seen to follow the stimulus",
-    Match.UNRELATED: "does not follow the stimulus",
+    Match.UNRELATED: "the gaze does not follow the stimulus",
     Match.MIRRORED_X: "left and right are mirrored",
     Match.MIRRORED_Y: "up and down are mirrored",
     Match.TURNED: "the axes are turned or swapped",
