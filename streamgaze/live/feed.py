@@ -33,6 +33,8 @@ MAX_WAIT = 0.75
 """Seconds that gaze may wait for the loop before its windows are stale."""
 _CATCH_UP = 0.25
 """Seconds after a stall in which gaze may have waited in a socket, where no clock sees it."""
+_HELD_BACK = 1.0
+"""Seconds more for which decoders may give old gaze. Gaze still older has a clock that paused."""
 _RATE_OVER = 2.0
 """Seconds over which the rate is measured."""
 _SKIP_REPORTS = 2.0
@@ -98,8 +100,11 @@ class Feed:
 
     def mark(self, marker: Marker) -> None:
         """Add a marker that is on the run's clock."""
-        offset = self._clock.offset or 0.0
-        self._pass_on(Chunk(NO_TIME, NO_SAMPLES, (marker,), perf_counter(), lsl_offset=offset))
+        chunk = Chunk(
+            NO_TIME, NO_SAMPLES, (marker,), perf_counter(), False, self._clock.offset or 0
+        )
+        self._clock.offset = chunk.lsl_offset  # before the first sample, this settles the clock
+        self._pass_on(chunk)
 
     def stalled(self) -> None:
         """What comes next may be a burst of old gaze."""
@@ -245,7 +250,9 @@ class Feed:
         now, end = perf_counter(), self._elapsed(self._batch_end)
         if self._batch and now - self._batch[0].arrived > MAX_WAIT:
             spoken = max(self._clock.floor, self._batch_end - pipeline.step)
-        elif now < self._catching_up_until or self._pushed < self._clock.floor:
+        elif now < self._catching_up_until or (
+            self._pushed < self._clock.floor and now < self._catching_up_until + _HELD_BACK
+        ):
             spoken = self._clock.floor
         else:
             return

@@ -68,6 +68,17 @@ def test_no_window_covers_a_time_that_was_published_as_silent():
     assert np.diff([p.elapsed for p in seen.predictions if p.elapsed]).min() > 0
 
 
+def test_a_tracker_whose_clock_paused_with_it_is_answered_again_at_once():
+    seen = Collector()
+    with Sender(GAZE) as sender, Monitor(sender.url, windows=3, outputs=[seen]):
+        sender.send(4)
+        until(lambda: seen.predictions and seen.predictions[-1].elapsed > 8)
+        before = len(seen.windows())
+        sender.play()
+        until(lambda: len(seen.windows()) > before)
+    assert seen.windows()[before].elapsed < 7
+
+
 @pytest.mark.parametrize("gap", [2, 60])
 def test_a_trigger_does_not_survive_a_gap_in_a_file(tmp_path, gap):
     gaze = streamgaze.simulate(30, 100)

@@ -122,6 +122,22 @@ def test_one_stray_stamp_moves_no_other(tmp_path):
     assert rejected["info"]["type"] != ["Gaze"]
 
 
+def test_a_note_made_before_the_first_sample_keeps_its_time(tmp_path):
+    seen, recorder = Collector(), Recorder(tmp_path / "a.xdf")
+    with (
+        Outlet(offset=1e6, paused=True) as tracker,
+        Acquisition(tracker.url, outputs=[seen, recorder]) as live,
+    ):
+        live.mark("seated", time=(noted := live.now()))
+        time.sleep(0.6)
+        tracker.paused = False
+        until(lambda: seen.samples > 200)
+    streams = by_name(tmp_path / "a.xdf")
+    assert streams["notes"]["time_stamps"] == pytest.approx([noted], abs=0.005)
+    first = streams["streamgaze_gaze"]["time_stamps"][0]
+    assert first == pytest.approx(tracker.stamps[0] - 1e6, abs=0.005)
+
+
 class Bare(Sender):
     """Two channels, x and y, with no unit."""
 
