@@ -39,12 +39,14 @@ class Degrees:
         self._doubt: str | None = None
         self.unit = self._stated
         self.screen = self._screen(self.unit)
+        told = self._stated and (layout.unit or scheme.settled or scheme.origin)
+        placed = self._origin or not self.screen or self.screen.origin == "centre"
+        self.is_settled = bool(told and placed)
+        """Whether positions could tell nothing more."""
 
     def watch(self, x: Floats, y: Floats) -> None:
-        """Take positions as evidence, unless there is nothing that they could tell."""
-        told = self._layout.unit or self._scheme.settled or self._scheme.origin
-        if not (told and (self._origin or not self.screen or self.unit in ("norm", "height"))):
-            self._survey.add(x, y)
+        """Take positions as evidence."""
+        self._survey.add(x, y)
 
     def __call__(self, x: Floats, y: Floats) -> Angles:
         """Angles, or an error that names the option which would settle the doubt."""

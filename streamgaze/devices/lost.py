@@ -30,6 +30,10 @@ class Codes:
         self._learnt: list[complex] = []
         self.rewind()
 
+    @property
+    def has_learnt(self) -> bool:
+        return bool(self._learnt)
+
     def rewind(self) -> None:
         """Start again from the first sample, knowing the codes that were learnt."""
         self.counts: Counter[complex] = Counter()
@@ -54,14 +58,24 @@ class Codes:
                 lost[at:] |= (x[at:] == code.real) & (y[at:] == code.imag)
         lost[:_TAIL] = False
         if lost.any():
-            starts = np.flatnonzero(~same)
-            start = starts[np.searchsorted(starts, np.flatnonzero(lost), side="right") - 1]
-            lost[lost] = np.where(start < 2, self._lost, _jumps(x, y, start, 5))
-            codes, counts = np.unique(x[lost] + 1j * y[lost], return_counts=True)
-            self.counts.update(dict(zip(codes.tolist(), counts.tolist())))
+            self._keep_jumps(lost, x, y, same)
         if len(x) > _TAIL:
             self._lost = bool(lost[-1])
         return lost[_TAIL:]
+
+    def _keep_jumps(self, lost: Bools, x: Floats, y: Floats, same: Bools) -> None:
+        """Leave in ``lost`` only the runs of one position that were jumped to, and count them."""
+        rows = np.flatnonzero(lost)
+        firsts = np.flatnonzero(np.append(True, ~same[rows[1:]] | (np.diff(rows) > 1)))
+        starts, lengths = rows[firsts], np.diff(np.append(firsts, len(rows)))
+        for run in np.flatnonzero(same[starts]):  # it began before it was new, or was given away
+            tail = same[max(starts[run] - _TAIL, 0) : starts[run] + 1]
+            starts[run] -= np.append(tail[::-1], False).argmin()
+        jumped = np.where(starts < 2, self._lost, _jumps(x, y, starts, 5))
+        lost[rows] = np.repeat(jumped, lengths)
+        codes = x[starts[jumped]] + 1j * y[starts[jumped]]
+        for code, length in zip(codes.tolist(), lengths[jumped].tolist()):
+            self.counts[code] += length
 
 
 def _jumps(x: Floats, y: Floats, at: NDArray[np.intp], steps: int) -> Bools:
@@ -97,12 +111,17 @@ class Flag:
         self._part, self._valid = part, valid
         self._highest = 0.0
 
+    @property
+    def has_learnt(self) -> bool:
+        """Whether it has seen values beyond 1, which change what the others mean."""
+        return self._highest > 1
+
     def lost(self, flag: Floats) -> Bools:
         """Which of the next samples it marks as lost. An empty cell marks nothing."""
         if self._part in ("lost", "blink"):
             return flag > 0.5
         if self._part == "valid" and self._valid is not None:
-            return ~np.isin(flag, self._valid) & ~np.isnan(flag)
+            return ~np.logical_or.reduce([np.isnan(flag), *(flag == code for code in self._valid)])
         if not np.fmax.reduce(flag, initial=self._highest) > 1:
             return flag < 0.5
         highest = np.fmax(np.fmax.accumulate(flag), self._highest)

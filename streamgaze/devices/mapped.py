@@ -73,14 +73,15 @@ class Mapped:
 
     def whole(self, blocks: list[dict[str, Floats]]) -> Iterator[Floats]:
         """Samples for each block of a file, judged by all of them. It empties ``blocks``."""
-        for values in blocks:
-            self._positions(values, watch=True)
-        for codes in self._codes.values():
-            codes.rewind()
-        self._marked.clear()
+        found = [self._positions(values, watch=True) for values in blocks]
+        learners: list[Codes | Flag] = [*self._codes.values(), *self._flags.values()]
+        if any(learner.has_learnt for learner in learners):  # which holds for the start too
+            for codes in self._codes.values():
+                codes.rewind()
+            self._marked.clear()
+            found = [self._positions(values, watch=False) for values in blocks]
         while blocks:
-            values = blocks.pop(0)
-            yield self._decode(values, self._positions(values, watch=False))
+            yield self._decode(blocks.pop(0), found.pop(0))
 
     def warnings(self) -> list[str]:
         screen = self._degrees and self._degrees.screen
@@ -118,7 +119,7 @@ class Mapped:
                     lost |= both
                 gone = lost | self._codes[eye].lost(x, y) if self._codes else lost
                 found[eye] = np.where(gone, np.nan, x) if gone.any() else x, y, lost
-            if watch and self._degrees:
+            if watch and self._degrees and not self._degrees.is_settled:
                 (x, y, _), (other_x, other_y, _) = found[self._eyes[0]], found[self._eyes[-1]]
                 seen = np.isfinite(x)
                 self._degrees.watch(np.where(seen, x, other_x), np.where(seen, y, other_y))

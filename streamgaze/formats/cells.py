@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MISSING = ("", ".", "-", "?", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "missing")
-WINDOWS_NAN = ("1.#INF", "-1.#INF", "-1.#IND", "1.#QNAN", "-1.#IND0", "-nan(ind)")
+TUPLE_TYPE = "S128"
+"""Bytes of a fixed width, which pandas reads three times as fast as strings."""
+WINDOWS_NAN = ("-1.#IND0", "-nan(ind)")
 _NOT_FINITE = re.compile(r"[-+]?(1[.,]#(inf|ind|qnan|snan|j|io)0*|nan\(\w*\)|∞)")
 _FLAG_WORDS = {
     **dict.fromkeys(("true", "wahr", "vrai", "yes", "valid", "ok", "good", "blink"), 1.0),
@@ -73,7 +75,11 @@ def is_number(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     """Whether this is a number, or stands for a missing one."""
-    return is_number(cell) or cell.strip().lower() in MISSING or cell in WINDOWS_NAN
+    return (
+        is_number(cell)
+        or cell.strip().lower() in MISSING
+        or bool(_NOT_FINITE.fullmatch(cell.lower()))
+    )
 
 
 def is_tuple(cell: str) -> bool:
@@ -83,16 +89,19 @@ def is_tuple(cell: str) -> bool:
 
 def tuples(column: "pd.Series") -> "pd.DataFrame":
     """The three parts of cells such as ``(0.5, 0.2)``, as columns."""
-    cells = column.to_numpy(object, na_value="")
-    first = next(filter(is_tuple, cells), ",")
-    text = "\n".join(["x,y,z", *cells, ""]).encode()
+    cells = np.array(column, TUPLE_TYPE)
+    first = next(filter(is_tuple, (cell.decode(errors="replace") for cell in cells)), ",")
+    lines = cells.view(np.uint8).reshape(len(cells), cells.itemsize)
+    width = next((n for n in range(16, cells.itemsize, 8) if not lines[:, n].any()), -1)
+    lines[:, width] = ord("\n")
+    text = b"x,y,z\n" + lines[:, : width + 1 or None].tobytes()
     if re.search(r"\d,\d", first) and re.search(", |;", first):  # decimal commas
         text = re.sub(rb"(?<=\d),(?=\d)", b".", text)
     if not re.search("[,;]", first):
         text = re.sub(rb"(?<=[\w.]) +(?=[-\w.])", b",", text)
-    text = text.translate(bytes.maketrans(b";", b","), b'()[] "')
+    text = text.translate(bytes.maketrans(b";", b","), b'()[] "\0')
     options = {"usecols": range(3), "index_col": False, "skip_blank_lines": False}
-    return read_csv(io.BytesIO(text), low_memory=False, **options)
+    return read_csv(io.BytesIO(text), low_memory=False, encoding_errors="replace", **options)
 
 
 def has_thousands(columns: Sequence[Floats]) -> bool:

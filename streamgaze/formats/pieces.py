@@ -40,13 +40,12 @@ def decoded(data: bytes) -> str:
 
 
 def _piece(file: IO[bytes], size: int) -> bytes:
-    piece = file.read(size) + file.readline()
-    quotes = piece.count(b'"') if b'"' in piece else 0
-    more: list[bytes] = []
+    piece, more = file.read(size), [file.readline()]
+    quotes = (piece.count(b'"') if b'"' in piece else 0) + more[0].count(b'"')
     while quotes % 2 and len(more) < _LINES_A_CELL:  # inside a quoted cell with line breaks
         more.append(file.readline())
         quotes += more[-1].count(b'"')
-    return piece + b"".join(more)
+    return b"".join([piece, *more])
 
 
 def map_pieces(path: Path, skip: int, work: Callable[[bytes], Result]) -> Iterator[Result]:

@@ -14,7 +14,7 @@ import numpy as np
 from streamgaze.devices.channels import plain, split_unit
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import cells, dates
-from streamgaze.formats.cells import MISSING, WINDOWS_NAN, split
+from streamgaze.formats.cells import WINDOWS_NAN, split
 from streamgaze.formats.pieces import map_pieces, open_bytes
 
 if TYPE_CHECKING:
@@ -211,6 +211,7 @@ class _Parser:
             for key, (column, place) in self._places.items()
             if place is not None or key in columns.dates
         }
+        self._parted = {str(column) for column, place in self._places.values() if place is not None}
         plainly = {column for column, _ in self._places.values() if str(column) not in worded}
         numbers, texts = [*map(str, plainly)], [*map(str, columns.texts.values())]
         flags = {self._places[key][0] for key in columns.flags}
@@ -220,7 +221,8 @@ class _Parser:
         sample = " ".join(cell for column in plainly for cell in sheet.cells(column))
         points, commas = (len(re.findall(rf"[{mark}]\d+(?![\d.,])", sample)) for mark in ".,")
         self._decimal = "," if commas > points else "." if points else None
-        missing = [*MISSING, *map(str.upper, MISSING), "NaN", "None", *WINDOWS_NAN]
+        # The commonest marks for missing. Others are found too, but cell by cell.
+        missing = ["", ".", "-", "nan", "NaN", "NA", "n/a", "#N/A", *WINDOWS_NAN]
         self._options = {
             "sep": r"\s+" if sheet.separator == " " else sheet.separator,
             "decimal": self._decimal or ".",
@@ -228,21 +230,21 @@ class _Parser:
             "index_col": None if columns.strict else False,
             "dtype": dict.fromkeys(texts, object if columns.unique else "category")
             | dict.fromkeys(words, "category")
-            | dict.fromkeys(worded, object),
-            "na_values": dict.fromkeys([*numbers, *worded, *self._spare], missing),
+            | dict.fromkeys(worded, object)
+            | dict.fromkeys(self._parted, cells.TUPLE_TYPE),
+            "na_values": dict.fromkeys([*numbers, *worded], missing)
+            | dict.fromkeys(self._spare, cells.MISSING),
             "keep_default_na": False,
             "skipinitialspace": any(f"{sheet.separator} " in line for line in lines),
             "comment": "#" if columns.remarks else None,
             "skip_blank_lines": False,
-            "encoding_errors": "replace",
             "low_memory": False,
         }
 
     def parse(self, piece: bytes) -> tuple[Cells, int]:
         frame = self._frame(_without_summary(self._whole_rows(piece)))
         block, faults = {}, {}
-        parted = {column for column, place in self._places.values() if place is not None}
-        parts = {column: cells.tuples(frame[str(column)]) for column in parted}
+        parts = {int(column): cells.tuples(frame[column]) for column in self._parted}
         for key, (column, place) in self._places.items():
             texts = frame[str(column)] if place is None else parts[column].iloc[:, place]
             if key in self._columns.dates:
@@ -284,8 +286,10 @@ class _Parser:
     def _frame(self, piece: bytes) -> "pd.DataFrame":
         import pandas as pd
 
+        errors = "strict" if piece.isascii() else "replace"  # the same, but the first is quicker
         try:
-            frame = cells.read_csv(io.BytesIO(self._header + piece), **self._options)
+            text = io.BytesIO(self._header + piece)
+            frame = cells.read_csv(text, encoding_errors=errors, **self._options)
         except (ValueError, IndexError) as error:
             if long := re.search(r"fields in line (\d+)", str(error)):
                 raise _Fault(int(long[1]) - 2, _LONG_ROW) from None

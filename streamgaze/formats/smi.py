@@ -41,9 +41,11 @@ def _setting(sheet: Sheet, name: str) -> list[float]:
 
 
 def _message_lines(piece: bytes) -> list[str]:
-    return (
-        [decoded(line) for line in piece.splitlines() if b"MSG" in line] if b"MSG" in piece else []
-    )
+    lines = []
+    for found in re.finditer(rb"MSG[^\r\n]*", piece):
+        before = re.split(rb"[\r\n]", piece[max(found.start() - 200, 0) : found.start()])[-1]
+        lines.append(decoded(before + found[0]))
+    return lines
 
 
 def _messages(sheet: Sheet) -> list[Marker]:
