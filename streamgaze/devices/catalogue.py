@@ -61,15 +61,19 @@ ARIA = Export(
     ],
     signs=_LEFT_AND_UP,
 )
+_STUDIO_2_ONLY = "datetimestamp|microsecondtimestamp|stimuliname|camxleft"
 TOBII_STUDIO_2 = Export(
     Tracker("Tobii Studio", head_mounted=False),
     {"timestamp": "ms"},
-    [point("gazepoint{axis}{eye}", "px"), point("gazepoint{axis}", "px")],
+    [point("gazepoint{axis}{eye}", "px")],
     [pupil("pupil{eye}")],
     {"valid": "validity{eye}", "distance": "distance{eye}", "fine": "microsecondtimestamp"},
     valid=_TOBII_VALID,
-    needs="datetimestamp|microsecondtimestamp|stimuliname|camxleft|gazepointx(left|right)",
+    needs=f"{_STUDIO_2_ONLY}|validity(left|right)",
     events=[["event", "descriptor"]],
+)
+TOBII_STUDIO_2_POINT = replace(
+    TOBII_STUDIO_2, gaze=[point("gazepoint{axis}", "px")], needs=_STUDIO_2_ONLY
 )
 TOBII_STUDIO_3 = replace(
     TOBII_STUDIO_2,
@@ -107,12 +111,13 @@ E_PRIME_3 = Export(
     {"valid": "gazepointvalidity{eye}eye", "fine": "rttimemicro"},
     recordings=["subject"],
 )
+_SDK_POINT = "{eye}gazepointondisplayarea"
 TOBII_SDK = Export(
     Tracker("Tobii Pro SDK", head_mounted=False),
     {"systemtimestamp": "us", "devicetimestamp": "us"},
-    [point("{eye}gazepointondisplayarea{axis}", "fraction", valid="{eye}gazepointvalid(ity)?")],
+    [Choice({"x": _SDK_POINT + "[x0]", "y": _SDK_POINT + "[y1]"}, "fraction")],
     [pupil("{eye}pupildiameter", pupil_valid="{eye}pupilvalid(ity)?")],
-    {"fine": "devicetimestamp"},
+    {"fine": "devicetimestamp", "valid": "{eye}gazepointvalid(ity)?"},
 )
 TOBII_SDK_HEADSET = replace(
     TOBII_SDK,
@@ -160,8 +165,17 @@ PUPIL_CLOUD_SURFACE = Export(
 )
 
 EXPORTS = (
-    *(VARJO_UNITY, VARJO, VIVE, HOLOLENS, ARIA, TOBII_STUDIO_3, TOBII_STUDIO_2, E_PRIME, E_PRIME_3),
-    *(TOBII_SDK, TOBII_SDK_HEADSET, GAZEPOINT, BEGAZE, PUPIL_CLOUD_SURFACE),
+    *(
+        VARJO_UNITY,
+        VARJO,
+        VIVE,
+        HOLOLENS,
+        ARIA,
+        TOBII_STUDIO_3,
+        TOBII_STUDIO_2,
+        TOBII_STUDIO_2_POINT,
+    ),
+    *(E_PRIME, E_PRIME_3, TOBII_SDK, TOBII_SDK_HEADSET, GAZEPOINT, BEGAZE, PUPIL_CLOUD_SURFACE),
 )
 """Those that need nothing but their description. The rest have a reader that completes it."""
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
+from unicodedata import normalize
 
 from streamgaze.devices.layout import UNITS
 from streamgaze.errors import StreamgazeError
@@ -55,7 +56,7 @@ _UNIT = re.compile("|".join(f"(?P<{unit}>{pattern})" for unit, pattern in _UNITS
 @lru_cache(4096)
 def plain(name: str) -> str:
     """A name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", normalize("NFKC", name).casefold())
 
 
 def unit_named(word: str) -> str | None:

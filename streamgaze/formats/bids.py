@@ -15,6 +15,7 @@ from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import bids_own, rows, siblings
 from streamgaze.formats.assembly import median_step, nearest
+from streamgaze.formats.cells import is_value
 from streamgaze.formats.rows import Plan
 from streamgaze.formats.sheet import Sheet, head
 from streamgaze.gaze import Gaze, Marker, Tracker
@@ -26,6 +27,14 @@ Sidecar = dict[str, Any]
 
 def recognises(path: Path) -> bool:
     return bool(_NAME.fullmatch(path.name))
+
+
+def claims(path: Path) -> bool:
+    """Whether a file is BIDS, and not a table with a header that happens to be named so."""
+    if not recognises(path):
+        return False
+    first = head(path)[0].split("\t")[0]
+    return path.suffix == ".json" or is_value(first) or bool(_columns(_sidecar(path)))
 
 
 def recordings(folder: Path) -> list[Path]:
@@ -178,6 +187,9 @@ def _read_eye(path: Path, about: Sidecar, layout: Layout) -> tuple[Gaze, float]:
         every_row="time" not in roles,
     )
     loaded = rows.load(Sheet(path, head(path), -1, "\t", names), plan, layout)
+    x = np.concatenate([loaded.column(eye + "x", 10) for eye in channels.EYES])
+    if not origin and (x < 0).sum() < 0.05 * (x > 0).sum():
+        loaded.scheme = replace(loaded.scheme, origin="top-left")
     if "time" not in roles:
         _count_time(loaded, about)
     return rows.decode(loaded, layout), loaded.per_second

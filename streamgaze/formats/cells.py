@@ -20,9 +20,11 @@ TUPLE_TYPE = "S128"
 WINDOWS_NAN = ("-1.#IND0", "-nan(ind)")
 _NOT_FINITE = re.compile(r"[-+]?(1[.,]#(inf|ind|qnan|snan|j|io)0*|nan\(\w*\)|∞)")
 _FLAG_WORDS = {
-    **dict.fromkeys(("true", "wahr", "vrai", "yes", "valid", "ok", "good", "blink"), 1.0),
-    **dict.fromkeys(("false", "falsch", "faux", "no", "invalid", "bad"), 0.0),
-    **dict.fromkeys(("fixation", "saccade", "visual intake", "separator"), 0.0),
+    **dict.fromkeys(
+        ("true", "wahr", "vrai", "yes", "valid", "tracked", "ok", "good", "blink"), True
+    ),
+    **dict.fromkeys(("false", "falsch", "faux", "no", "invalid", "bad"), False),
+    **dict.fromkeys(("fixation", "saccade", "visual intake", "separator"), False),
 }
 """The last are BeGaze's categories, which serve as a flag for blinks."""
 _TUPLE = re.compile(r"[(\[]\s*(-?[\d.]|nan)[^()\[\]]*[,; ][^()\[\]]+[)\]]", re.IGNORECASE)
@@ -105,42 +107,42 @@ def tuples(column: "pd.Series") -> "pd.DataFrame":
 
 
 def has_thousands(columns: Sequence[Floats]) -> bool:
-    """Whether whole numbers in the hundreds neighbour what must be thousands read as 1.021."""
-    if not any(((values >= 1) & (values < 10)).any() for values in columns) or not any(
-        (values >= 100).any() for values in columns
-    ):
+    """Whether whole numbers in the hundreds neighbour what must be thousands, read as 1.021."""
+    highest = [np.fmax.reduce(values, initial=0) for values in columns]
+    if max(highest) < 100 or not any(((v > 1) & (v < 10)).any() for v in columns):
         return False
     sizes = np.abs(np.column_stack(columns).ravel())
     sizes = sizes[sizes > 0]
     whole = sizes == sizes.round()
-    hundreds = whole & (sizes >= 100) & (sizes < 1000)
-    broken = sizes[~whole]
+    hundreds, broken = whole & (sizes >= 100) & (sizes < 1000), sizes[~whole][:200]
     return bool(
-        ((hundreds[1:] & (sizes[:-1] < 10)) | (hundreds[:-1] & (sizes[1:] < 10))).any()
-        and ((broken > 1) & (np.abs(broken - broken.round(3)) < 1e-9)).all()
+        len(broken)
+        and ((broken > 1) & (broken < 10) & (np.abs(broken - broken.round(3)) < 1e-9)).all()
+        and ((hundreds[1:] & (sizes[:-1] < 10)) | (hundreds[:-1] & (sizes[1:] < 10))).any()
         and len(np.unique(sizes[hundreds])) >= 3
-        and (broken < 10).any()
-        and (len(columns) == 1 or (broken < 100).all())
-        and (len(columns) > 1 or (hundreds[1:] & hundreds[:-1]).any())
     )
 
 
-def floats(column: "pd.Series", decimal: str | None, *, flag: bool = False) -> tuple[Floats, Any]:
-    """A column's values, and the rows that hold something else. A ``flag`` may be in words."""
+def floats(
+    column: "pd.Series", decimal: str | None, truth: tuple[float, float] | None = None
+) -> tuple[Floats, Any]:
+    """A column's values, and the rows that hold something else.
+
+    A flag may be in words; ``truth`` then gives the values for true and for false.
+    """
     import pandas as pd
 
-    if column.dtype.kind in ("fiub" if flag else "fiu"):
+    if column.dtype.kind in "fiu":
         return column.to_numpy(float), np.empty(0, int)
     codes, distinct = pd.factorize(column)
     values, faulty = np.full(len(distinct) + 1, np.nan), np.zeros(len(distinct) + 1, bool)
     for number, cell in enumerate(map(str, distinct.to_numpy(object))):
+        if truth and (word := _FLAG_WORDS.get(cell.strip().lower())) is not None:
+            values[number] = truth[not word]
+            continue
         simple = decimal != "," and cell.removeprefix("-").replace(".", "", 1).isdecimal()
-        word = _FLAG_WORDS.get(cell.strip().lower()) if flag else None
         try:
-            if word is None:
-                values[number] = float(cell) if simple else parse_number(cell, decimal)
-            else:
-                values[number] = word
+            values[number] = float(cell) if simple else parse_number(cell, decimal)
         except ValueError:
             faulty[number] = True
     return values[codes], np.flatnonzero(faulty[codes])

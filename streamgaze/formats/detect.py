@@ -142,7 +142,7 @@ def _read_file(path: Path, layout: Layout) -> Gaze:
         )
     if start.startswith(b"SR_RESEARCH"):
         return eyelink.read_edf(path, layout)
-    if bids.recognises(path) and not layout.mapping:
+    if not layout.mapping and bids.claims(path):
         return bids.read(path, layout)
     if start.startswith(GZIP):
         with open_bytes(path) as file:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamgaze.devices import Layout
+from streamgaze.devices.channels import plain
 from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import rows
@@ -60,7 +61,7 @@ def _parse(piece: bytes) -> Floats:
     for line in filter(bytes.strip, lines):
         try:
             entry = json.loads(line)
-            if entry["type"] != "gaze":
+            if entry["type"] != "gaze" and plain(entry["type"]) != "gaze":
                 continue
             data = entry.get("data") or {}
             table[count] = [entry["timestamp"], *_eye(data, "eyeleft"), *_eye(data, "eyeright")]

@@ -8,12 +8,13 @@ from unicodedata import normalize
 import numpy as np
 
 from streamgaze.devices import Layout
-from streamgaze.devices.channels import EYES, FLAGS, listing
+from streamgaze.devices.channels import EYES, FLAGS, listing, plain
 from streamgaze.devices.mapped import Mapped
 from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import clocks, dates
 from streamgaze.formats.assembly import NO_SAMPLES, Collector, ordered
+from streamgaze.formats.cells import has_thousands
 from streamgaze.formats.sheet import NOT_UTF8, Cells, Columns, Sheet
 from streamgaze.formats.writing import unescaped
 from streamgaze.gaze import Floats, Gaze, Marker
@@ -67,6 +68,7 @@ def load(sheet: Sheet, plan: Plan, layout: Layout) -> Rows:
         every_row=plan.every_row,
         coded=True,
         flags=[role for role in roles if role.endswith((*FLAGS, "fixating"))],
+        truth=(plan.scheme.valid[0], -1) if plan.scheme.valid else (1, 0),
         dates=["time"] * dated,
     )
     blocks = _one_recording(list(sheet.blocks(columns)), plan.recordings, layout.stream)
@@ -82,7 +84,20 @@ def load(sheet: Sheet, plan: Plan, layout: Layout) -> Rows:
             rows.events += found
         block = {role: values for role, values in block.items() if isinstance(role, str)}
         rows.blocks.append(block if sample.all() else {r: v[sample] for r, v in block.items()})
+    _refuse_thousands(rows)
     return rows
+
+
+def _refuse_thousands(loaded: Rows) -> None:
+    for block in loaded.blocks:
+        points = [[eye + "x", eye + "y"] for eye in EYES if {eye + "x", eye + "y"} <= block.keys()]
+        for group in [["time"], *points, *([role] for pair in points for role in pair)]:
+            if has_thousands([block[role] for role in group]):
+                names = listing([loaded.scheme.names[role] for role in group])
+                raise StreamgazeError(
+                    f"in {names}, whole numbers stand beside ones such as 1,021 or 1.021, which "
+                    "seem to have a thousands separator. Save the table without it."
+                )
 
 
 def _values(texts: Any) -> set[str]:
@@ -108,8 +123,8 @@ def _one_recording(blocks: list[Cells], columns: Sequence[int], wanted: str | No
 def _is_sample(block: Cells, plan: Plan, events: list[Any]) -> Any:
     """Events, the mouse and other sensors have rows of their own."""
     if plan.sample_rows:
-        kinds, wanted = block[plan.sample_rows[0]], plan.sample_rows[1].casefold()
-        return (kinds.categories.str.casefold() == wanted)[kinds.codes]
+        kinds, wanted = block[plan.sample_rows[0]], plain(plan.sample_rows[1])
+        return np.array([plain(kind) == wanted for kind in kinds.categories])[kinds.codes]
     if not events:
         return np.ones(len(block["time"]), bool)
     flags, positions = (

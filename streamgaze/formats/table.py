@@ -11,7 +11,7 @@ from streamgaze.devices.layout import SECONDS
 from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import rows
-from streamgaze.formats.cells import has_thousands, is_number, is_value, split
+from streamgaze.formats.cells import is_number, is_value, split
 from streamgaze.formats.dates import is_date
 from streamgaze.formats.rows import Plan, Rows
 from streamgaze.formats.sheet import Sheet
@@ -115,7 +115,6 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     loaded = rows.load(
         sheet, Plan(scheme, time_unit(names["time"]), recordings, strict=True), layout
     )
-    _refuse_thousands(loaded)
     flags = [name for role, name in names.items() if role.endswith(FLAGS)]
     moving = bool(flags) and _moves(loaded)
     gaze = rows.decode(loaded, layout)
@@ -130,15 +129,3 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
 def _moves(loaded: Rows) -> bool:
     x = np.concatenate([loaded.column(eye + axis) for eye in EYES for axis in ("x", "dx")])
     return len(np.unique(x[np.isfinite(x)][:5000])) > 5
-
-
-def _refuse_thousands(loaded: Rows) -> None:
-    for block in loaded.blocks:
-        points = [[eye + "x", eye + "y"] for eye in EYES if {eye + "x", eye + "y"} <= block.keys()]
-        for group in [["time"], *points, *([role] for pair in points for role in pair)]:
-            if has_thousands([block[role] for role in group]):
-                names = channels.listing([loaded.scheme.names[role] for role in group])
-                raise StreamgazeError(
-                    f"in {names}, whole numbers stand beside ones such as 1,021 or 1.021, which "
-                    "seem to have a thousands separator. Save the table without it."
-                )

@@ -167,6 +167,12 @@ def test_the_report_says_how_the_file_was_read(tmp_path):
         assert words in text
 
 
+def test_blinks_that_are_written_as_zeros_are_found(judge):
+    time, samples = wander(6000)
+    samples[np.arange(6000) % 800 // 30 == 10] = 0
+    assert judge(time, samples)[0]["blinks_per_minute"] == pytest.approx(15, abs=2)
+
+
 def test_a_recording_made_trial_by_trial_is_not_blamed_on_the_eyes(judge):
     time, samples = wander(4000)
     _, warnings = judge(time + np.arange(4000) // 200 * 3, samples)

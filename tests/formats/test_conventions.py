@@ -205,6 +205,12 @@ def test_thousands_separators_are_never_decimal_marks(table, separator, offset):
         table(columns, **SCREEN)
 
 
+def test_pixels_with_decimals_are_not_taken_for_thousands(table):
+    x, y = (SAMPLES.T[:2] * 40 + [[960], [540]]).round(1)
+    x[:20], x[100:130] = 4.5 + np.arange(20) / 10, -1
+    assert len(table({"time": TIME, "x": x, "y": y}, **SCREEN).time) == 300
+
+
 def test_cells_that_hold_a_pair_are_read(table):
     pairs = [f"({x}, {y})" for x, y in SAMPLES[:, :2]]
     assert_array_equal(table({"time": TIME, "gaze": pairs}).samples[:, :2], SAMPLES[:, :2])

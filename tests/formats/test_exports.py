@@ -49,6 +49,16 @@ def test_each_export_gives_the_scanpath(save, monkeypatch, writer, saved):
     assert is_recording(path)
 
 
+def test_a_makers_status_may_be_written_in_words(save):
+    table = exports.varjo(TIME, SAMPLES)
+    table["status"] = np.where(table["status"], "Valid", "Invalid")
+    assert_allclose(read(save(table)).samples, SAMPLES, atol=1e-3)
+
+
+def test_a_plain_table_that_is_named_like_bids_is_a_plain_table(save):
+    assert_array_equal(read(save(built.table_text(TIME, SAMPLES), "a_physio.tsv")).samples, SAMPLES)
+
+
 def test_a_rooms_directions_are_turned_to_face_the_wearer(save):
     gaze = read(save(exports.hololens(TIME, SAMPLES, heading=170)))
     assert_allclose(gaze.samples[:, 0], SAMPLES[:, 0] - np.nanmean(SAMPLES[:, 0]), atol=0.05)

@@ -24,6 +24,7 @@ def listen(source: Source, seconds: float) -> Gaze:
         markers=[marker for chunk in chunks for marker in chunk.markers],
         tracker=source.tracker,
         warnings=source.warnings(),
+        read_as=source.read_as(),
     )
     if problem:
         gaze.warnings.append(f"The gaze stopped: {problem}")
