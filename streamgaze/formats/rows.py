@@ -175,7 +175,7 @@ def decode(rows: Rows, layout: Layout) -> Gaze:
 
 
 def _labels(blocks: list[Any]) -> Any:
-    """Labels that differ only in letter case or Unicode form take their commonest spelling."""
+    """Labels that differ only in case, Unicode form or a full stop take the commonest spelling."""
     if not blocks:
         return None
     counts: dict[str, int] = {}
@@ -188,7 +188,7 @@ def _labels(blocks: list[Any]) -> Any:
         if "\ufffd" in cell:
             raise StreamgazeError(NOT_UTF8)
         label = normalize("NFC", unescaped(cell))
-        renamed[cell] = spellings.setdefault(normalize("NFKC", label).casefold(), label)
+        renamed[cell] = spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
     return np.concatenate(
         [
             np.array([renamed.get(c) for c in texts.categories], object)[texts.codes]
