@@ -16,11 +16,13 @@ public class UnityAttention : MonoBehaviour
     [Tooltip("On another machine, such as a headset, use the printed address with its token.")]
     public string address = "ws://127.0.0.1:8766";
     public UnityEvent<string> onChange = new UnityEvent<string>();
+    [Tooltip("Attention has turned inward.")]
+    public UnityEvent onCue = new UnityEvent();
 
     // "external", "internal" or "unknown". It is never more than a second old.
     public string State => Time.realtimeSinceStartup - heard < 1f ? trigger : "unknown";
 
-    [Serializable] class Incoming { public string type, state, trigger; }
+    [Serializable] class Incoming { public string type, state, trigger; public bool cue; }
     [Serializable] class Outgoing { public string marker; }
 
     readonly SemaphoreSlim sending = new SemaphoreSlim(1);
@@ -78,6 +80,7 @@ public class UnityAttention : MonoBehaviour
         var message = JsonUtility.FromJson<Incoming>(json);
         if (message.type == "prediction") (trigger, heard) = (message.trigger, Time.realtimeSinceStartup);
         if (message.type == "change") onChange.Invoke(message.state);
+        if (message.type == "change" && message.cue) onCue.Invoke();
     }
 
     void OnDestroy() => socket?.Abort();

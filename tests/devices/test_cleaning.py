@@ -5,15 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from support.live import Collector, Sender, by_name, until
 
 import streamgaze
-from streamgaze import simulate
+from streamgaze import Gaze, simulate
+from streamgaze.analysis.checking.listening import listen
 from streamgaze.analysis.checking.signal import inspect
 from streamgaze.devices.cleaning import Cleaner
 from streamgaze.devices.ordering import join
 from streamgaze.features import detect_events
 from streamgaze.features.inputs import FROZEN, LOW_QUALITY, LOW_RATE
 from streamgaze.gaze import CHANNELS
+from streamgaze.sources import open_source
 from streamgaze.windows import WindowBuffer
 
 XY = [0, 1, 3, 4]
@@ -238,3 +241,30 @@ def test_labels_follow_their_samples(tmp_path):
     read = streamgaze.read(table(tmp_path / "held.csv", time, samples, labels))
     assert len(read.time) == pytest.approx(2000, abs=2)
     assert_array_equal(read.labels, np.where(read.time % 2 < 1, "even", "odd"))
+
+
+def faulty(seconds):
+    time, samples = logged_at(*with_glitches(*gaze(seconds, 30)), 120)
+    return Gaze(*in_bursts(time - time[0], samples))
+
+
+def test_a_live_check_gives_the_true_rate_and_the_causes():
+    with Sender(faulty(10)) as sender, open_source(sender.url) as source:
+        sender.send(10)
+        until(source.wake.is_set)
+        heard = listen(source, 1)
+    assert (len(heard.time) - 1) / heard.duration == pytest.approx(30, rel=0.02)
+    assert all(cause in " ".join(heard.warnings) for cause in ("bursts", "only 30 Hz"))
+
+
+def test_a_recording_of_faulty_gaze_gives_the_answers_that_it_gave_live(tmp_path):
+    seen, path = Collector(), tmp_path / "run.xdf"
+    options = {"windows": 3, "record": path, "outputs": [seen]}
+    with Sender(faulty(9)) as sender, streamgaze.Monitor(sender.url, **options):
+        sender.play(3)
+        until(lambda: seen.samples == len(sender.gaze.time))
+    live = {p.elapsed: p.probabilities["internal"] for p in seen.windows() if p.probabilities}
+    again = streamgaze.predict(path).dropna(subset="p_internal")
+    assert len(live) > 10
+    assert dict(zip(again.elapsed, again.p_internal)) == pytest.approx(live, abs=1e-5)
+    assert len(by_name(path)["streamgaze_gaze"]["time_stamps"]) == len(sender.gaze.time)

@@ -130,7 +130,7 @@ def test_osc_gets_the_main_values_and_then_the_json(monitor, sender, seen, inbox
     chance = (last.probabilities or {"internal": -1})["internal"]
     assert values == {
         "/booth/prediction": pytest.approx([3, chance, last.quality, last.state, last.trigger]),
-        "/booth/change": ["unknown", seen.changes[-1].previous],
+        "/booth/change": ["unknown", seen.changes[-1].previous, 0],
     }
 
 

@@ -2,6 +2,7 @@
 
 import time
 
+from streamgaze.devices.cleaning import cleaned
 from streamgaze.devices.ordering import join
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Gaze
@@ -32,4 +33,4 @@ def listen(source: Source, seconds: float) -> Gaze:
         gaze.warnings.append("The source was interrupted or its clock jumped. Check it once more.")
     if source.malformed:
         gaze.warnings.append(f"Messages that could not be read: {source.malformed}.")
-    return gaze
+    return cleaned(gaze)

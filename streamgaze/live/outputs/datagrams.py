@@ -89,7 +89,7 @@ class OscPublisher(UdpPublisher):
         self._send_osc("prediction", prediction, *numbers, prediction.state, prediction.trigger)
 
     def change(self, change: Change) -> None:
-        self._send_osc("change", change, change.state, change.previous)
+        self._send_osc("change", change, change.state, change.previous, int(change.cue))
 
     def _send_osc(self, kind: str, event: Prediction | Change, *arguments: float | str) -> None:
         message = OscMessageBuilder(f"/{self._names[event.source]}/{kind}")
