@@ -179,7 +179,7 @@ def test_samples_gathered_when_the_outlet_closes_are_kept():
         outlet.close()
     assert pulled.result()[0].tolist() == [1, 2, 3]
     assert (pulled.result()[1] == 7).all()
-    with pytest.raises(inlets.GONE):
+    with pytest.raises(inlets.gone()):
         reader.pull(0, gather=False)
 
 
