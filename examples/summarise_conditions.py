@@ -11,4 +11,4 @@ print(summary.groupby("condition")[["answered", "internal", "saccade_rate", "amp
 
 streamgaze.plot_summary(summary, "answered", "saccade_rate", "amplitude").savefig("conditions.png")
 streamgaze.plot_timeline(predictions).savefig("timelines.png")
-streamgaze.plot_scanpath(events, start=300, end=330).savefig("scanpaths.png")
+streamgaze.plot_scanpath(events, end=60).savefig("scanpaths.png")

@@ -10,6 +10,7 @@ import numpy as np
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.models import Model, Recipe
+from streamgaze.models.own import OwnModel, name_of
 from streamgaze.training.confounds import confound_scores
 from streamgaze.training.dataset import Cut, Dataset, digest, make_dataset
 from streamgaze.training.folds import Fold, Protocol
@@ -107,7 +108,9 @@ class _Run:
         pairs.sort(key=lambda pair: 0 if pair[1].whole_recording else pair[1].windows[0])
         study_digest, entries = digest(self.study), []
         last: Cut | None = None
-        gaze = any(own.preset or own.test_augment for own, _ in pairs)
+        gaze = any(
+            own.preset or own.test_augment or isinstance(own.like, OwnModel) for own, _ in pairs
+        )
         shown = set()
         for settings, recipe in pairs:
             cut = Cut.of(recipe, settings)._replace(keep_gaze=gaze)
@@ -189,7 +192,7 @@ def _single(study: Study, settings: Settings) -> list[tuple[Settings, Recipe]]:
 
 def _facets(settings: Settings, recipe: Recipe, trains: bool) -> dict[str, str]:
     """The words by which settings of one run differ."""
-    arch = settings.arch
+    arch = settings.arch if settings.estimator is None else name_of(settings.estimator)
     if settings.like is not None:
         how = "from " if settings.fine_tune else "like "
         arch = f"{how if trains else ''}{settings.like.name}"
@@ -207,6 +210,10 @@ def _differing(wanted: list[Settings], trains: bool) -> list[str]:
     models = {own.like.sha256: own.like.name for own in wanted if own.like}
     if len(set(models.values())) == len(models) or not trains:
         names.remove("like")
+    if len({"" if own.estimator is None else name_of(own.estimator) for own in wanted}) == len(
+        {_stated(own, "estimator") for own in wanted}
+    ):
+        names.remove("estimator")
     return [name for name in names if len({_stated(own, name) for own in wanted}) > 1]
 
 
@@ -215,7 +222,7 @@ def _stated(settings: Settings, name: str) -> str:
     value = getattr(settings, name)
     if isinstance(value, Model):
         return value.sha256[:8]
-    return "" if value in (None, {}) else f"{name.replace('_', ' ')} {value}"
+    return "" if value in (None, {}, ()) else f"{name.replace('_', ' ')} {value}"
 
 
 def _mean_importance(outcomes: list[Outcome]) -> dict[str, float]:

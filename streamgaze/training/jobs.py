@@ -17,7 +17,9 @@ from streamgaze.models import Model, Recipe
 from streamgaze.models.classify import BATCH, classify_encoded
 from streamgaze.models.dictated import DICTATED, TargetWatch
 from streamgaze.models.engine import pick_device
+from streamgaze.models.own import OwnModel
 from streamgaze.models.recordings import label_probabilities
+from streamgaze.training import own
 from streamgaze.training.dataset import Dataset
 from streamgaze.training.examples import Indices
 from streamgaze.training.fitting import logits_of
@@ -82,6 +84,9 @@ def _run(dataset: Dataset, job: Job) -> Outcome:
         return score(settings.like, dataset, test, settings, job.explains)
     if np.count_nonzero(dataset.targets[train].any(axis=0)) < 2 or len(train) < 2:
         return Outcome()
+    if settings.estimator is not None:
+        chances = own.held_out(dataset, settings, np.union1d(fold.train, fold.validation), test)
+        return Outcome(test.tolist(), chances.tolist())
     model, fitted, _ = learn(dataset, settings, fold.train, fold.validation)
     if fitted.interrupted:
         raise KeyboardInterrupt
@@ -96,6 +101,10 @@ def score(
     """A model's answers to some answerable rows, as it would give them live in each trial."""
     recipe, (length,), device = dataset.recipe, dataset.recipe.windows, settings.device
     examples, outcome = dataset.examples(rows, settings.test_augment), Outcome(rows.tolist())
+    if isinstance(model, OwnModel):
+        chances, outcome.reasons = own.answers(model, dataset, rows, settings.test_augment)
+        outcome.probabilities = chances.tolist()
+        return outcome
     if explains:
         outcome.importance = importance(model.network(length), recipe, examples, device)
     if recipe.whole_recording:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from streamgaze.models.own import CODE
 from streamgaze.training.fitting import FOCAL_GAMMA, WARM_UP_STEPS
 
 _NETWORKS = {
@@ -75,6 +76,8 @@ def _preprocessing(entry: dict[str, Any]) -> str:
 
 def _protocol(results: dict[str, Any]) -> str:
     if model := results["model"]:
+        if model["sha256"].startswith(CODE):
+            return f"The classifier {model['name']} was scored as it is."
         return f"The model {model['name']} (SHA-256 {model['sha256'][:12]}) was scored as it is."
     count = len(results["folds"])
     split = {
@@ -89,6 +92,7 @@ def _network(entry: dict[str, Any]) -> str:
     recipe = entry["recipe"]
     inputs, width = recipe["inputs"], recipe["options"].get("width", 1)
     network = _NETWORKS.get(recipe["arch"], f"a reconstruction of {recipe['arch'].upper()}")
+    network = entry["settings"].get("estimator", network)
     read = [f"{len(inputs['features'])} explicit features"] if inputs["features"] else []
     if kinds := inputs["algorithms"]:
         count = len(kinds) * len(inputs["channels"])
@@ -102,6 +106,10 @@ def _network(entry: dict[str, Any]) -> str:
 
 def _fitting(entry: dict[str, Any]) -> str:
     own = entry["settings"]
+    if "estimator" in own:
+        return (
+            f"“{entry['facets']['arch']}” was fitted by scikit-learn on each fold's training data."
+        )
     loss = f"focal loss (γ = {FOCAL_GAMMA})" if own["focal"] else "class-balanced cross-entropy"
     return (
         f"“{entry['facets']['arch']}” was fitted with {loss} and AdamW (learning rate "

@@ -19,6 +19,7 @@ from streamgaze.features import (
     IMAGE_SIZE,
     Inputs,
 )
+from streamgaze.features.own import Features, feature_names
 from streamgaze.gaze import LEFT_PUPIL, RIGHT_PUPIL, is_valid
 from streamgaze.models import Model, Recipe, load_model
 from streamgaze.models.pupil_unit import SIZE, units_differ
@@ -95,13 +96,18 @@ class Settings:
     ``answer`` never does, and ``fit`` learns to tell it from the study's own gaze."""
     baseline_class: str | None = None
     """What the wearer does in a baseline. By default ``external``, or ``rest``."""
+    features: Features = ()
+    """All that the model reads beside images, with ``"default"`` for the architecture's own."""
+    estimator: Any = field(default=None, hash=False)
+    """A scikit-learn classifier that is fitted in the place of the explicit network."""
 
     def __post_init__(self) -> None:
         self._take_short_forms()
         _require(self.dictated, DICTATED_CHOICES, "way to treat dictated gaze")
         if not all(0 < weight < math.inf for weight in self.weights.values()):
             raise StreamgazeError(f"--weights must be above 0, not {dict(self.weights)}.")
-        _require(self.arch, ARCHITECTURES, "architecture")
+        if self.like is None:
+            _require(self.arch, ARCHITECTURES, "architecture")
         for name in self.augment:
             _require(name, ("none", *PRESETS, *MIXING), "augmentation")
         _require(self.test_augment or "none", ("none", *PRESETS), "EMULATE preset")
@@ -125,6 +131,13 @@ class Settings:
         given["augment"] = tuple(given["augment"] or ())
         if isinstance(given["like"], str | os.PathLike):
             given["like"] = load_model(given["like"])
+        given["features"] = feature_names(given["features"] or (), ["default"])
+        if self.estimator is not None:
+            given["arch"] = "explicit"
+            if self.like is not None or set(self.augment) & set(MIXING):
+                raise StreamgazeError(
+                    "A scikit-learn classifier takes only EMULATE, and no --like."
+                )
         if self.like is not None:
             if self.arch not in (Settings.arch, self.like.recipe.arch):
                 raise StreamgazeError(f"{self.like.name} sets --arch. Leave it out.")
@@ -165,7 +178,9 @@ class Settings:
     def to_dict(self) -> dict[str, Any]:
         unused = ("windows", "step") if self.whole_recording else ("segments", "segment_length")
         own = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in unused}
-        own["weights"] = dict(self.weights)
+        own["weights"], own["features"] = dict(self.weights), self.features or None
+        if self.estimator is not None:
+            own["estimator"] = " ".join(repr(self.estimator).split())
         return self.schedule() | {
             name: value.sha256 if isinstance(value, Model) else value
             for name, value in own.items()
@@ -198,6 +213,11 @@ def recipe_for(study: Study, settings: Settings) -> Recipe:
         )
     else:
         recipe = _window_recipe(study, settings)
+    if settings.features:
+        if recipe.whole_recording or (settings.like and settings.fine_tune):
+            raise StreamgazeError("This model's inputs are fixed. Leave out --features.")
+        features = feature_names(settings.features, recipe.inputs.features)
+        recipe = replace(recipe, inputs=replace(recipe.inputs, features=features))
     dataset_shares(study, settings.weights)
     resting_class(recipe.classes, settings.baseline_class)
     if SIZE in recipe.inputs.features and (mixed := _mixed_pupil_units(study)):

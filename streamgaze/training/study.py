@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -52,6 +52,8 @@ class Trial:
     """The data set that it is from, in a study of several."""
     scanpath: Scanpath | None = None
     """The events that its samples were rendered from, if they were."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The study's own columns, of the row that it is from."""
 
     @property
     def seconds(self) -> float:
@@ -216,6 +218,7 @@ def _trials(recording: Recording, spelling: Spelling, scanpath: Scanpath | None)
                     gaze.tracker,
                     dataset=spelling("dataset", row.columns.get("dataset", "")),
                     scanpath=scanpath and scanpath.between(time[0], time[-1]),
+                    columns=row.columns,
                 )
 
 

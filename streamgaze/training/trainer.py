@@ -18,6 +18,7 @@ from streamgaze.training.examples import Indices
 from streamgaze.training.folds import hold_out, require_classes
 from streamgaze.training.inspection import require_examples, window_lines
 from streamgaze.training.learning import Learnt, learn
+from streamgaze.training.own import train_estimator
 from streamgaze.training.progress import progress
 from streamgaze.training.settings import Settings, recipe_for, single_lengths
 from streamgaze.training.study import Study
@@ -31,6 +32,8 @@ def train(study: Study, settings: Settings | None = None) -> Model:
     After Ctrl-C the model holds the best weights so far, and ``notes["interrupted"]`` is true.
     """
     settings = settings or Settings()
+    if settings.estimator is not None:
+        return train_estimator(study, settings)
     require_classes(study)
     pick_device(settings.device)
     recipe = recipe_for(study, settings)
