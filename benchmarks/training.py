@@ -33,7 +33,7 @@ def _dataset() -> Dataset:
     study = Study(
         [
             Trial("", "", (label,), "", gaze.time[rows], gaze.samples[rows], gaze.tracker)
-            for rows, label, _ in stretches(gaze, Labelling())
+            for rows, label, *_ in stretches(gaze, Labelling())
         ]
     )
     recipe = recipe_for(study, Settings("simplenet", (8,)))

@@ -1,6 +1,11 @@
-"""Which samples of a recording belong to which class, from its markers or its label column."""
+"""Which samples of a recording belong to which class, from its markers or its label column.
 
+Probes, which label the time before them, are described here and found by ``streamgaze.probes``.
+"""
+
+import itertools
 import math
+import os
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +16,22 @@ from numpy.typing import NDArray
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Floats, Gaze, Marker
 
+MAX_BEFORE = 600.0
+_NUMBER = r"[-+]?\d+(?:\.\d+)?"
+_SIDES = {"<median": -1, "below-median": -1, ">median": 1, "above-median": 1}
+
+
+class Probe(NamedTuple):
+    """A question about the seconds before ``time``, which is on the gaze's clock."""
+
+    time: float
+    answer: str = ""
+    label: str | None = ""
+    """Empty where the answer is to say, and None where it is known to have no class."""
+    task: str = ""
+    start: float = -math.inf
+    """From when on the answer holds."""
+
 
 class Stretch(NamedTuple):
     """Consecutive samples with one label."""
@@ -18,6 +39,8 @@ class Stretch(NamedTuple):
     rows: slice
     label: str
     task: str = ""
+    probe: Probe | None = None
+    """The one at which it ends."""
 
 
 class Rule(NamedTuple):
@@ -40,6 +63,41 @@ class Rule(NamedTuple):
         return rule
 
 
+class AnswerRule(NamedTuple):
+    """The answers that stand for ``label``: numbers, texts, or a side of the person's median."""
+
+    label: str
+    ranges: tuple[tuple[float, float], ...] = ()
+    patterns: tuple[str, ...] = ()
+    side: int = 0
+
+    @classmethod
+    def parse(cls, text: str) -> "AnswerRule":
+        values, _, label = (part.strip() for part in text.rpartition("="))
+        ranges, patterns, side = [], [], 0
+        for value in (part.strip() for part in values.split(",")):
+            if found := re.fullmatch(rf"({_NUMBER})(?:\s*(?:-|–|\.\.)\s*({_NUMBER}))?", value):
+                low, high = sorted([float(found[1]), float(found[2] or found[1])])
+                ranges.append((low, high))
+            elif value.lower().replace(" ", "") in _SIDES:
+                side = _SIDES[value.lower().replace(" ", "")]
+            else:
+                patterns.append(value)
+        if not label or any(not one or one[0] in "<>" for one in patterns):
+            raise StreamgazeError(
+                f"Cannot read --answer {text!r}. Write VALUES=CLASS, such as 1-3=external, "
+                "j,k=internal or above-median=internal."
+            )
+        return cls(label, tuple(ranges), tuple(patterns), side)
+
+    def overlaps(self, other: "AnswerRule") -> bool:
+        return (
+            any(a <= d and c <= b for a, b in self.ranges for c, d in other.ranges)
+            or bool({*map(str.lower, self.patterns)} & {*map(str.lower, other.patterns)})
+            or self.side * other.side > 0
+        )
+
+
 DEFAULT_RULES = (Rule("external", "external"), Rule("internal", "internal"))
 
 
@@ -49,15 +107,46 @@ class Labelling:
 
     A trial lasts until its ``end`` marker or for ``duration`` seconds, whichever comes first. With
     neither, any next marker of its stream ends it. The start of another trial always does.
+
+    With ``before``, trials are instead the seconds before each probe.
     """
 
     rules: tuple[Rule, ...] = ()
     end: str | None = None
     duration: float | None = None
+    before: float | None = None
+    answers: tuple[AnswerRule, ...] = ()
+    probe_marker: str | None = None
+    answer_marker: str | None = None
+    probe_table: str | os.PathLike[str] | None = None
+    probe_column: str | None = None
+    answer_column: str | None = None
+    sync: str | None = None
 
     def __post_init__(self) -> None:
         if self.duration is not None and not self.duration > 0:
             raise StreamgazeError("--trial-duration must be more than 0 s.")
+        if self.before is not None:
+            self._check_probing(self.before)
+        elif self.answers or self.probe_marker or self.answer_marker or self.probe_table:
+            raise StreamgazeError(
+                "Say how many seconds before each probe its answer holds for, as in --before 10."
+            )
+
+    def _check_probing(self, before: float) -> None:
+        if not 0 < before <= MAX_BEFORE:
+            raise StreamgazeError(f"--before must be more than 0 s and at most {MAX_BEFORE:g} s.")
+        if self.end or self.duration or (self.rules and self.answers):
+            raise StreamgazeError(
+                "With --before, a trial ends at its probe and its answer gives its class. Leave "
+                "out --end-marker and --trial-duration, and give either --answer or --marker."
+            )
+        for one, other in itertools.combinations(self.answers, 2):
+            if one.label.lower() != other.label.lower() and one.overlaps(other):
+                raise StreamgazeError(
+                    f"By --answer, some answers are both {one.label} and {other.label}. Give each "
+                    "answer one class."
+                )
 
     def meaning(self, marker: str) -> tuple[str, str] | None:
         """The class and task that a marker starts, by the first rule that matches."""
@@ -74,8 +163,8 @@ def label_column(gaze: Gaze) -> NDArray[np.object_] | None:
     """The label of each sample, or None for a recording without any."""
     found = stretches(gaze, Labelling())
     labels = np.full(len(gaze.time), "", object)
-    for rows, label, _ in found:
-        labels[rows] = label
+    for stretch in found:
+        labels[stretch.rows] = stretch.label
     return labels if found else None
 
 
@@ -84,6 +173,8 @@ def stretches(gaze: Gaze, labelling: Labelling) -> list[Stretch]:
 
     A trial whose end marker never came is left out, and noted in ``gaze.warnings``.
     """
+    if labelling.before is not None:
+        raise StreamgazeError("This takes whole blocks, and no probes. Leave out --before.")
     if not labelling.rules and gaze.labels is not None and gaze.labels.any():
         edges = [0, *(np.flatnonzero(gaze.labels[1:] != gaze.labels[:-1]) + 1), len(gaze.time)]
         runs = zip(edges, edges[1:], gaze.labels[edges[:-1]])

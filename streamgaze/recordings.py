@@ -17,9 +17,20 @@ from streamgaze import formats
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Gaze, as_arrays
-from streamgaze.labels import Labelling, Stretch, rows_between, stretches
+from streamgaze.labels import (
+    Labelling,
+    Probe,
+    Stretch,
+    experiment_markers,
+    rows_between,
+    stretches,
+)
 from streamgaze.options import split_options
 from streamgaze.paths import expand
+from streamgaze.probes.answers import median_of, plain_answer
+from streamgaze.probes.marked import labels_after_probes, marked_probes
+from streamgaze.probes.spans import probe_spans
+from streamgaze.probes.table import tabled_probes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,6 +87,15 @@ class Listed(NamedTuple):
     named: bool
     """Whether the participant was stated, and not made up from the file's name."""
     in_study: bool = False
+    folder: Path = Path()
+    """That of its study."""
+
+    def probe_table(self, labelling: Labelling) -> Path | None:
+        """The experiment's own table of probes: that of the study's first row to name one."""
+        named = (row.columns.get("probe_table") for row in self.rows)
+        if cell := next(filter(None, named), None):
+            return self.folder / cell.replace("\\", "/")
+        return Path(labelling.probe_table) if labelling.probe_table else None
 
 
 class Part(NamedTuple):
@@ -95,25 +115,92 @@ class Recording:
     rows: list[Row]
     named: bool
     labelling: Labelling
+    probe_table: Path | None = None
+    medians: Mapping[str, float] = field(default_factory=dict)
+    """Of each participant's answers in all their recordings, where a rule needs it."""
+    probe_counts: Counter[str] = field(default_factory=Counter)
+    """What became of the probes in ``parts``."""
 
     def parts(self) -> list[Part]:
         """One for each row. A row's own label overrules those in the recording."""
-        gaze, parts = self.gaze, []
         try:
-            found = [] if all(row.label for row in self.rows) else stretches(gaze, self.labelling)
-            origin = origin_of(gaze, self.rows)
-            for row in self.rows:
-                within = rows_between(gaze.time, origin + row.start, origin + row.end)
-                if within is None:
-                    raise StreamgazeError(
-                        f"no samples from {row.start:g} s to {row.end:g} s; it runs from "
-                        f"{gaze.time.min():g} s to {gaze.time.max():g} s. Correct start and end."
-                    )
-                labelled = [Stretch(within, row.label)] if row.label else _clipped(found, within)
-                parts.append(Part(row, within, list(labelled)))
+            return self._labelled() if self.labelling.before is None else self._probed()
         except StreamgazeError as error:
             raise StreamgazeError(f"{self.rows[0].path}: {error}") from None
+
+    def probes(self) -> list[tuple[int, Probe]]:
+        """Each probe, with the number of the row that it belongs to."""
+        gaze, rows, labelling = self.gaze, self.rows, self.labelling
+        if lists_probes(rows):
+            listed = listed_probes(rows)
+            ends = [replace(rows[number], end=probe.time) for number, probe in listed]
+            origin = origin_of(gaze, ends, "probes")
+            return [
+                (number, probe._replace(time=origin + probe.time, start=origin + probe.start))
+                for number, probe in listed
+            ]
+        markers = experiment_markers(gaze)
+        if self.probe_table:
+            found = tabled_probes(self.probe_table, markers, labelling)
+        else:
+            found = marked_probes(markers, labelling)
+        origin = origin_of(gaze, rows)
+        return [
+            (number, probe._replace(start=max(probe.start, origin + row.start)))
+            for number, row in enumerate(rows)
+            for probe in found
+            if origin + row.start < probe.time <= origin + row.end
+        ]
+
+    def _labelled(self) -> list[Part]:
+        gaze, labelling, parts = self.gaze, self.labelling, []
+        found = [] if all(row.label for row in self.rows) else stretches(gaze, labelling)
+        if found and (warning := labels_after_probes(experiment_markers(gaze), labelling)):
+            gaze.warnings.append(warning)
+        for row, within in zip(self.rows, self._covered()):
+            labelled = [Stretch(within, row.label)] if row.label else _clipped(found, within)
+            parts.append(Part(row, within, list(labelled)))
         return parts
+
+    def _probed(self) -> list[Part]:
+        """A study's row that names a probe covers the time before it, and no more."""
+        time, found = self.gaze.time, self.probes()
+        people = [self.rows[number].participant for number, _ in found]
+        medians = [self.medians.get(person, math.nan) for person in people]
+        probes = [probe for _, probe in found]
+        if not (self.labelling.answers or self.labelling.rules):
+            probes = [probe._replace(label=self.rows[number].label) for number, probe in found]
+        spans, self.probe_counts = probe_spans(time, probes, self.labelling, medians)
+        own = [(number, span) for (number, _), span in zip(found, spans) if span]
+        if not lists_probes(self.rows):
+            return [
+                Part(row, within, [span for k, span in own if k == number and span.label])
+                for number, (row, within) in enumerate(zip(self.rows, self._covered()))
+            ]
+        if not own:
+            raise StreamgazeError(
+                f"no probe has gaze before it; it runs from {time.min():g} s to {time.max():g} s. "
+                "Give probes in seconds on that clock, or from its first sample."
+            )
+        return [
+            Part(
+                replace(self.rows[number], label=span.label, end=time[span.rows.stop - 1]),
+                span.rows,
+                [span] if span.label else [],
+            )
+            for number, span in own
+        ]
+
+    def _covered(self) -> Iterator[slice]:
+        time, origin = self.gaze.time, origin_of(self.gaze, self.rows)
+        for row in self.rows:
+            within = rows_between(time, origin + row.start, origin + row.end)
+            if within is None:
+                raise StreamgazeError(
+                    f"no samples from {row.start:g} s to {row.end:g} s; it runs from "
+                    f"{time.min():g} s to {time.max():g} s. Correct start and end."
+                )
+            yield within
 
 
 class Recordings:
@@ -151,6 +238,7 @@ class Recordings:
     def files(self) -> list[Path]:
         """Every file and folder that is read, which no result may replace."""
         places = [one.place for one in self.listed if isinstance(one.place, Path)]
+        places += filter(None, (one.probe_table(self.labelling) for one in self.listed))
         return [path.resolve() for path in (*self.tables, *places)]
 
     @cached_property
@@ -163,6 +251,25 @@ class Recordings:
         return {name: _values(texts - {""}) for name, texts in cells.items() if name != "condition"}
 
     def read(self, listed: Listed) -> Recording:
+        recording = self._read(listed)
+        if any(rule.side for rule in self.labelling.answers):
+            recording.medians = self._medians
+        return recording
+
+    @cached_property
+    def _medians(self) -> dict[str, float]:
+        probes: dict[str, list[Probe]] = {}
+        for listed in self.listed:
+            if lists_probes(listed.rows):
+                rows, found = listed.rows, listed_probes(listed.rows)
+            else:
+                rows, found = (recording := self._read(listed)).rows, recording.probes()
+            for number, probe in found:
+                person = self.spelling("person", rows[number].participant)
+                probes.setdefault(person, []).append(probe)
+        return {person: median_of(own) for person, own in probes.items()}
+
+    def _read(self, listed: Listed) -> Recording:
         if isinstance(listed.place, Gaze):
             gaze = _checked(listed.place)
         else:
@@ -174,7 +281,8 @@ class Recordings:
             replace(row, participant=self.spelling("person", wearer or row.participant))
             for row in listed.rows
         ]
-        return Recording(listed.name, gaze, rows, listed.named or bool(wearer), self.labelling)
+        named, table = listed.named or bool(wearer), listed.probe_table(self.labelling)
+        return Recording(listed.name, gaze, rows, named, self.labelling, table)
 
     def _list(self, data: Any, participant: str | None) -> Iterator[Listed]:
         if isinstance(data, Gaze):
@@ -280,7 +388,7 @@ def _study(table: "pd.DataFrame", name: str, folder: Path) -> Iterable[Listed]:
         except StreamgazeError as error:
             raise StreamgazeError(f"{name}, data row {number}: {error}") from None
         key = place.resolve(), row.columns.get("stream", "")
-        listed.setdefault(key, Listed(row.path, place, [], True, True)).rows.append(row)
+        listed.setdefault(key, Listed(row.path, place, [], True, True, folder)).rows.append(row)
     if not listed:
         raise StreamgazeError(f"{name} lists no recordings. Add a row for each.")
     return listed.values()
@@ -311,7 +419,22 @@ def seconds_in(cells: Mapping[str, str], name: str, default: float) -> float:
     return seconds
 
 
-def origin_of(gaze: Gaze, rows: Sequence[Row]) -> float:
+def lists_probes(rows: Sequence[Row]) -> bool:
+    """Whether a study gives the probes of this recording in its own ``probe`` column."""
+    return any(row.columns.get("probe") for row in rows)
+
+
+def listed_probes(rows: Sequence[Row]) -> list[tuple[int, Probe]]:
+    """The number of each row that has a probe, and that probe, with the study's times."""
+    times = (seconds_in(row.columns, "probe", math.nan) for row in rows)
+    return [
+        (number, Probe(time, plain_answer(row.columns.get("answer", "")), start=row.start))
+        for number, (row, time) in enumerate(zip(rows, times))
+        if not math.isnan(time)
+    ]
+
+
+def origin_of(gaze: Gaze, rows: Sequence[Row], what: str = "start and end") -> float:
     """The time that starts and ends count from: 0 on the recording's clock, or its first sample.
 
     It is the clock, unless the ``origin`` column says otherwise or the rows fit only the other.
@@ -334,12 +457,12 @@ def origin_of(gaze: Gaze, rows: Sequence[Row]) -> float:
         origin = 0.0
         if from_first <= _SLACK:
             gaze.warnings.append(
-                f"start and end are taken on its clock, which starts at {first:g} s, though they "
+                f"{what} are taken on its clock, which starts at {first:g} s, though they "
                 f"would also fit from the first sample. {_ORIGINS}"
             )
     elif from_first <= _SLACK or max(edges) < first:
         origin = first
-        gaze.warnings.append("start and end are taken as seconds from the first sample")
+        gaze.warnings.append(f"{what} are taken as seconds from the first sample")
     elif min(edges) > last - first:
         origin = 0.0
     else:

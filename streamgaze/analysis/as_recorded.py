@@ -13,6 +13,7 @@ from streamgaze.gaze import Entry, Gaze
 from streamgaze.models import Model, load_model
 from streamgaze.models.model import bundled
 from streamgaze.models.own import CODE, ModelLike, as_model
+from streamgaze.models.spans import for_spans
 from streamgaze.pipeline import Smoothing, TriggerSettings
 from streamgaze.pipeline.baseline_source import NONE, BaselineSpec
 from streamgaze.pipeline.core import BASELINE_COMMANDS
@@ -145,7 +146,8 @@ class _Planner:
         self._recorded = self._recorded or values
         model = self._model or _find_model(values, self._folder)
         same_model = model.sha256 == values.get("model_sha256", model.sha256)
-        offered = [n for n in values.get("windows", ()) if n in model.recipe.windows]
+        able = for_spans(model, values.get("windows", ())).recipe.windows
+        offered = [n for n in values.get("windows", ()) if n in able]
         windows = sorted(choices.windows or offered or model.recipe.windows)
         step = values.get("step", _STEP) if choices.step is None else choices.step
         if choices.baseline is not None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from streamgaze.gaze import CHANNELS, Floats
 from streamgaze.models import Model, load_model
 from streamgaze.models.recipe import lengths
 from streamgaze.models.recordings import cut_all
+from streamgaze.probes.cutting import windows_until
 from streamgaze.recordings import Data, Recordings
 from streamgaze.windows import Preprocessing, Window, WindowBuffer
 
@@ -46,7 +48,8 @@ def window_features(
 
     Args:
         data: A recording's path, a ``Gaze``, several of them, or a study. Where a study gives
-            ``start`` and ``end``, windows are cut from each row's start.
+            ``start`` and ``end``, windows are cut from each row's start. With ``before``,
+            they are cut backwards from each probe.
         windows: One or several window lengths, in seconds.
         step: Seconds between windows; by default their length.
         features: Names of features or of their families, or functions of a window. ``"default"``
@@ -168,6 +171,9 @@ class Windowing:
     def _windows(self, context: Context, number: int) -> Iterator[tuple[Window, str | None]]:
         gaze, rows = context.recording.gaze, context.parts[number].samples
         time, samples = gaze.time[rows], gaze.samples[rows]
+        if context.recording.labelling.before is not None:
+            yield from self._before_probes(context, number)
+            return
         for length in self._lengths:
             buffer = WindowBuffer(length, self._step or length, self._preprocessing)
             starts = range(0, max(len(time) - 100, 1), _SLICE)  # the last slice tells the rate
@@ -181,6 +187,16 @@ class Windowing:
                 yield from zip(
                     windows, refusals(windows, _NO_INPUTS, self._preprocessing.min_valid)
                 )
+
+    def _before_probes(self, context: Context, number: int) -> Iterator[tuple[Window, str | None]]:
+        gaze, settings = context.recording.gaze, self._preprocessing
+        for length, (rows, _, _, probe) in product(self._lengths, context.parts[number].stretches):
+            assert probe is not None
+            own, span = (gaze.time[rows], gaze.samples[rows]), (probe.start, probe.time)
+            windows = windows_until(*own, span, length, self._step or length, settings)
+            for window in windows:
+                window.elapsed = round(window.elapsed + context.elapsed[rows.start], 6)
+            yield from zip(windows, refusals(windows, _NO_INPUTS, settings.min_valid))
 
 
 def _images(window: Window, reason: str | None) -> Floats | None:

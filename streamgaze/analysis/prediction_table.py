@@ -275,7 +275,11 @@ class Run:
             return table
         if self.rerun is None:
             return self.context.attach_to_parts(table)
-        return self.context.attach(table, end - table["window"].astype(float), end)
+        begin = end - table["window"].astype(float)
+        if self.context.recording.labelling.before is not None:
+            # The last window before a probe ends up to a step early, and so begins.
+            begin += min(self.rerun.pipeline.step, 1) - 1e-3
+        return self.context.attach(table, begin, end)
 
     @property
     def heading(self) -> str:

@@ -12,7 +12,9 @@ from streamgaze.analysis.xdf_clock import XdfClock
 from streamgaze.errors import worded
 from streamgaze.formats import spreadsheet_text
 from streamgaze.gaze import Floats, elapsed_seconds
-from streamgaze.labels import sample_interval
+from streamgaze.labels import Stretch, sample_interval
+from streamgaze.probes.answers import add_probe_facts
+from streamgaze.probes.spans import probe_line
 from streamgaze.recordings import Recording, Recordings
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ class Context:
         own, spelling = recordings.own_columns, recordings.spelling
         for row, _, stretches in self.parts:
             self._first_facts.append(len(self.facts))
-            for label, task in [("", ""), *((one.label, one.task) for one in stretches)]:
+            for _, label, task, probe in [Stretch(slice(0), ""), *stretches]:
                 label = "|".join(spelling.labels(label))
                 condition = spelling("condition", row.columns.get("condition", "")) or label
                 texts = (row.participant, condition, label, spelling("task", row.task or task))
@@ -46,6 +48,10 @@ class Context:
                     {name: text or None for name, text in zip(CARRIED, texts)}
                     | {name: own[name].get(row.columns.get(name, "")) for name in own}
                 )
+                if recording.labelling.before is not None:
+                    add_probe_facts(self.facts[-1], probe)
+        if recording.labelling.before is not None:
+            log.info("%s: %s", recording.name, worded(probe_line(recording.probe_counts)))
         for warning in dict.fromkeys(recording.gaze.warnings):
             log.warning("%s: %s", recording.name, worded(warning))
 
@@ -131,7 +137,13 @@ class Context:
         """For each part and then its stretches, the widest span that holds no other samples."""
         margins = np.array([_SLACK - self.interval, _SLACK + self.interval])
         slices = ([part.samples, *(one.rows for one in part.stretches)] for part in self.parts)
-        return [self.elapsed[[(s.start, s.stop - 1) for s in own]] + margins for own in slices]
+        found = [self.elapsed[[(s.start, s.stop - 1) for s in own]] + margins for own in slices]
+        for bounds, part in zip(found, self.parts):
+            for own, (rows, _, _, probe) in zip(bounds[1:], part.stretches):
+                if probe:  # exactly, since windows are cut to fit
+                    shift = self.elapsed[rows.start] - self.recording.gaze.time[rows.start]
+                    own[:] = probe.start + shift - 10 * _SLACK, probe.time + shift + 10 * _SLACK
+        return found
 
 
 def headings(carried: Sequence[str], taken: Sequence[str]) -> dict[str, str]:

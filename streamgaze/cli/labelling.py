@@ -1,4 +1,4 @@
-"""The options that turn a study's markers into trials."""
+"""The options that turn markers and thought probes into trials."""
 
 import functools
 from collections.abc import Callable
@@ -18,6 +18,29 @@ _OPTIONS = (
     ),
     click.option("--end-marker", metavar="PATTERN", help="Markers that end a trial."),
     click.option("--trial-duration", type=Seconds(), help="How long a trial lasts."),
+    click.option(
+        "--before", type=Seconds(), help="Label this long before each thought probe by its answer."
+    ),
+    click.option(
+        "--answer",
+        metavar="VALUES=CLASS",
+        multiple=True,
+        help="What answers mean: 1-3=external, j=internal or above-median=internal. Repeat it.",
+    ),
+    click.option(
+        "--probe-marker", metavar="PATTERN", help="Markers that are probes.  [default: probe*]"
+    ),
+    click.option(
+        "--answer-marker",
+        metavar="PATTERN",
+        help="Markers with the answer where * is.  [default: answer *]",
+    ),
+    click.option("--probe-table", metavar="FILE", help="A table of probes, such as PsychoPy's."),
+    click.option("--probe-column", metavar="NAME", help="Its column of the probes' times."),
+    click.option("--answer-column", metavar="NAME", help="Its column of answers."),
+    click.option(
+        "--sync", metavar="COLUMN=PATTERN", help="Its times that these markers tell of too."
+    ),
 )
 
 

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2
 MAX_BYTES = 1_000_000_000
+LONGEST_SPAN = 60.0
+"""Seconds up to which a slim model reads windows that are longer than its own."""
 BUNDLED = {name: Path(__file__).with_name(f"{name}.safetensors") for name in ("default-1",)}
 """The released models, oldest first. Their files never change."""
 NEWEST = list(BUNDLED)[-1]
@@ -111,9 +113,10 @@ class Model:
     def require(self, length: float) -> None:
         if length not in self.recipe.windows:
             known = " and ".join(f"{seconds:g}" for seconds in self.recipe.windows)
+            spans = f", or a longer one up to {LONGEST_SPAN:g} s" * (self.recipe.arch == "slim")
             raise StreamgazeError(
                 f"{self.name} has no network for {length:g} s windows, only for {known} s. "
-                "Choose from those with --window, or train a model for this length."
+                f"Choose from those with --window{spans}, or train a model for this length."
             )
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -19,6 +19,7 @@ from streamgaze.features.registry import families_of
 from streamgaze.gaze import Floats
 from streamgaze.models.model import Model, load_model
 from streamgaze.models.recipe import OWN, Recipe, lengths
+from streamgaze.models.spans import for_spans
 from streamgaze.windows import Preprocessing, Window
 
 
@@ -160,7 +161,7 @@ def own_model(
 def as_model(model: ModelLike, windows: float | Iterable[float] | None = None) -> Model:
     """Load a name or a file. A classifier of the user's own takes ``windows``, by default 8 s."""
     if isinstance(model, Model | str | os.PathLike):
-        return load_model(model)
+        return for_spans(load_model(model), lengths(windows))
     return own_model(model, lengths(windows) or 8)
 
 

@@ -17,6 +17,7 @@ from streamgaze.features.images import FACTOR_SHAPE
 from streamgaze.gaze import Floats, Tracker
 from streamgaze.models import Recipe
 from streamgaze.models.recordings import cut_all, make_trace, segment_rows, signals
+from streamgaze.probes.cutting import windows_until
 from streamgaze.training.examples import Examples, Indices, Singles
 from streamgaze.training.head_movement import emulate
 from streamgaze.training.rendering import Setup, render
@@ -189,7 +190,7 @@ def digest(study: Study) -> str:
     found = hashlib.sha256()
     for trial in study.trials:
         found.update(repr((trial.participant, trial.labels, trial.group, trial.tracker)).encode())
-        found.update(repr((trial.task, trial.dataset)).encode())
+        found.update(repr((trial.task, trial.dataset, trial.probe)).encode())
         found.update(trial.time.tobytes())
         found.update(trial.samples.tobytes())
     return found.hexdigest()
@@ -249,8 +250,13 @@ def _windows(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
     encoded = recipe if kept.factors is not None else _without_images(recipe)
     table: list[_Entry] = []
     for index, trial in enumerate(study.trials):
-        buffer = WindowBuffer(length, step, recipe.preprocessing, cut.skip)
-        windows = cut_all(buffer, trial.time, trial.samples.astype(float))
+        time, samples = trial.time, trial.samples.astype(float)
+        if trial.probe:
+            span = trial.probe.start + cut.skip, trial.probe.time
+            windows = windows_until(time, samples, span, length, step, recipe.preprocessing)
+        else:
+            buffer = WindowBuffer(length, step, recipe.preprocessing, cut.skip)
+            windows = cut_all(buffer, time, samples)
         rows = slice(len(table), len(table) + len(windows))
         factors, kept.features[rows], reasons = _encode(windows, encoded)
         for window, reason in zip(windows, reasons):

@@ -7,6 +7,7 @@ from typing import Any
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
 from streamgaze.labels import Labelling
+from streamgaze.probes.spans import probe_line
 from streamgaze.recordings import Data
 from streamgaze.text import printable
 from streamgaze.training.dataset import Cut, Dataset, make_dataset
@@ -34,6 +35,7 @@ def describe_study(study: Study) -> dict[str, Any]:
         "tasks": sorted({trial.task for trial in study.trials if trial.task}),
         "classes": classes,
         "markers": study.markers,
+        "probes": dict(study.probes),
         "warnings": study.warnings,
     }
 
@@ -58,6 +60,7 @@ def study_lines(study: Study) -> list[str]:
         f"  {name}: {own['people']} people, {own['trials']} trials, {own['minutes']:.1f} minutes"
         for name, own in facts["classes"].items()
     ]
+    lines += [probe_line(study.probes)] if study.probes else []
     markers = [
         f"  {name!r} × {found['count']}: {found['class'] or 'starts no trial'}"
         for name, found in study.markers.items()

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
@@ -22,8 +23,10 @@ from streamgaze.features import (
 from streamgaze.features.own import Features, feature_names
 from streamgaze.gaze import LEFT_PUPIL, RIGHT_PUPIL, is_valid
 from streamgaze.models import Model, Recipe, load_model
+from streamgaze.models.model import LONGEST_SPAN
 from streamgaze.models.pupil_unit import SIZE, units_differ
 from streamgaze.models.recipe import RECORDING_ARCHITECTURES, WINDOW_ARCHITECTURES
+from streamgaze.models.spans import for_spans
 from streamgaze.training.calibration import resting_class
 from streamgaze.training.head_movement import PRESETS
 from streamgaze.training.study import Study
@@ -67,7 +70,7 @@ class Settings:
 
     arch: str = "slim"
     windows: tuple[float, ...] = ()
-    """Seconds. By default 3 and 8, as far as the trials are long enough."""
+    """Seconds. By default 3 and 8, as far as the trials are long enough, and a probe's span."""
     step: float | None = None
     skip: float = 0.0
     augment: tuple[str, ...] = ()
@@ -142,6 +145,7 @@ class Settings:
             if self.arch not in (Settings.arch, self.like.recipe.arch):
                 raise StreamgazeError(f"{self.like.name} sets --arch. Leave it out.")
             given["arch"] = self.like.recipe.arch
+            given["like"] = for_spans(self.like, self.windows)
 
     @property
     def by_committee(self) -> bool:
@@ -239,7 +243,7 @@ def single_lengths(recipe: Recipe) -> list[Recipe]:
 
 def _window_recipe(study: Study, settings: Settings) -> Recipe:
     inputs, options = _offered(study), {"width": settings.width}
-    windows = settings.windows or _fitting(Recipe.windows, study, settings.skip)
+    windows = settings.windows or _usual(Recipe.windows, study, settings)
     rate = Preprocessing.rate
     if settings.arch == "slim":
         inputs, options = _slim_inputs(study, inputs), SLIM_OPTIONS | options
@@ -285,15 +289,24 @@ def _recipe_like(study: Study, settings: Settings, model: Model) -> Recipe:
     recipe = model.recipe
     windows = recipe.windows
     if not recipe.whole_recording:
-        windows = settings.windows or _fitting(windows, study, settings.skip)
+        windows = settings.windows or _usual(windows, study, settings)
     for length in windows if settings.fine_tune else ():
-        model.require(length)
+        for_spans(model, windows).require(length)
     classes = recipe.classes if set(study.classes) <= set(recipe.classes) else study.classes
     if "personal" in recipe.options and not settings.fine_tune:
         options = {name: value for name, value in recipe.options.items() if name != "personal"}
         inputs = replace(recipe.inputs, features=tuple(dict.fromkeys(recipe.inputs.features)))
         recipe = replace(recipe, inputs=inputs, options=options)
     return replace(recipe, windows=windows, classes=classes)
+
+
+def _usual(lengths: tuple[float, ...], study: Study, settings: Settings) -> tuple[float, ...]:
+    """Those that fit, and for a slim model also the whole span before a probe."""
+    fitting = _fitting(lengths, study, settings.skip)
+    spans = [trial.seconds - settings.skip for trial in study.trials if trial.probe]
+    span = round(min(statistics.median_high(spans or [0]), LONGEST_SPAN), 6)
+    whole = settings.arch == "slim" and span > max(lengths) and span == round(span, 1)
+    return (*fitting, span) if whole else fitting
 
 
 def _fitting(lengths: tuple[float, ...], study: Study, skip: float) -> tuple[float, ...]:

@@ -17,9 +17,21 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import MAX_GAP, Floats, Gaze, Tracker
 from streamgaze.labels import (
     Labelling,
+    Probe,
     experiment_markers,
 )
-from streamgaze.recordings import Data, Listed, Recording, Recordings, Row, Spelling
+from streamgaze.probes.answers import rating
+from streamgaze.probes.marked import marker_role
+from streamgaze.probes.spans import probe_line
+from streamgaze.recordings import (
+    Data,
+    Listed,
+    Recording,
+    Recordings,
+    Row,
+    Spelling,
+    listed_probes,
+)
 from streamgaze.training.copies import find_copy
 from streamgaze.training.rendering import Scanpath, Setup, render
 from streamgaze.training.scanpaths import read_scanpath
@@ -52,11 +64,17 @@ class Trial:
     """The data set that it is from, in a study of several."""
     scanpath: Scanpath | None = None
     """The events that its samples were rendered from, if they were."""
+    probe: Probe | None = None
+    """The thought probe at which it ends. Its windows are laid out backwards from there."""
+    began: float = 0.0
+    """When the task began, on this trial's clock: by default its recording's first sample."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The study's own columns, of the row that it is from."""
 
     @property
     def seconds(self) -> float:
+        if self.probe:
+            return self.probe.time - self.probe.start
         steps = np.diff(self.time)
         return float(steps[(steps > 0) & (steps <= MAX_GAP)].sum())
 
@@ -72,6 +90,8 @@ class Study:
     files: list[Path] = field(default_factory=list)
     recordings: Recordings | None = field(default=None, repr=False)
     """What it was read from, for the verbs that take whole recordings."""
+    probes: Counter[str] = field(default_factory=Counter)
+    """How many thought probes were used, and how many left out for each cause."""
 
     def holds(self, path: Path) -> bool:
         """Whether ``path`` is the study's table, one of its recordings, or inside one."""
@@ -150,12 +170,15 @@ def read_study(
         unnamed += not recording.named
         markers.update(marker.label for marker in experiment_markers(gaze))
         trials = list(_trials(recording, recordings.spelling, scanpath))
+        study.probes += recording.probe_counts
         study.conflict = study.conflict or _conflict(trials)
         study.trials += _grouped(trials, first=len(study.trials))
         study.warnings += [f"{name}: {text}" for text in dict.fromkeys(gaze.warnings)]
     for name, count in markers.most_common():
         meaning = labelling.meaning(name)
         study.markers[name] = {"count": count, "class": meaning[0] if meaning else None}
+        if labelling.before is not None:
+            study.markers[name]["class"] = marker_role(name, labelling)
     study.warnings += [
         f"no marker starts a trial by the pattern {rule.pattern!r}"
         for rule in labelling.rules
@@ -167,6 +190,8 @@ def read_study(
         (trial.path, trial.participant, trial.samples) for trial in study.trials
     )
     study.warnings += filter(None, [study.conflict])
+    if labelling.before is not None:
+        _check_probes(study, _name(recordings))
     _check_labels(study, _name(recordings))
     return study
 
@@ -178,7 +203,11 @@ def _name(recordings: Recordings) -> str:
 
 def _read(recordings: Recordings, listed: Listed) -> tuple[Recording, Scanpath | None]:
     if isinstance(listed.place, Path) and (scanpath := read_scanpath(listed.place)):
-        return recordings.read(listed._replace(place=_rendered(scanpath, listed.rows))), scanpath
+        rows, before = listed.rows, recordings.labelling.before
+        if before is not None:
+            probes = [probe.time for _, probe in listed_probes(rows)]
+            rows = [replace(rows[0], start=time - before, end=time) for time in probes]
+        return recordings.read(listed._replace(place=_rendered(scanpath, rows))), scanpath
     try:
         return recordings.read(listed), None
     except StreamgazeError as error:
@@ -201,10 +230,11 @@ def _rendered(scanpath: Scanpath, rows: list[Row]) -> Gaze:
 def _trials(recording: Recording, spelling: Spelling, scanpath: Scanpath | None) -> Iterator[Trial]:
     gaze = recording.gaze
     for row, _, stretches in recording.parts():
-        if not stretches:
+        if not stretches and not recording.probe_counts:
             gaze.warnings.append(
                 "a row has no label in the study or the recording, and is left out"
             )
+        stated = rating(row.columns.get("time_on_task", ""))
         for stretch in stretches:
             if labels := spelling.labels(stretch.label):
                 time = gaze.time[stretch.rows].copy()
@@ -218,6 +248,8 @@ def _trials(recording: Recording, spelling: Spelling, scanpath: Scanpath | None)
                     gaze.tracker,
                     dataset=spelling("dataset", row.columns.get("dataset", "")),
                     scanpath=scanpath and scanpath.between(time[0], time[-1]),
+                    probe=stretch.probe,
+                    began=time[-1] - stated if math.isfinite(stated) else gaze.time[0],
                     columns=row.columns,
                 )
 
@@ -265,12 +297,29 @@ def _grouped(trials: list[Trial], first: int) -> list[Trial]:
     return grouped
 
 
+def _check_probes(study: Study, path: str) -> None:
+    if not study.probes:
+        raise StreamgazeError(
+            f"{path} has no probes. Give it the columns probe and answer, a column probe_table, or "
+            f"name the markers with --probe-marker PATTERN. Markers found: {_markers(study)}."
+        )
+    if not study.trials:
+        raise StreamgazeError(
+            f"In {path}, {probe_line(study.probes)}. Correct --answer, or name the markers that "
+            f"hold the answers with --answer-marker PATTERN. Markers found: {_markers(study)}."
+        )
+
+
+def _markers(study: Study) -> str:
+    return ", ".join(list(study.markers)[:12]) or "none"
+
+
 def _check_labels(study: Study, path: str) -> None:
     if not study.trials:
-        names = ", ".join(list(study.markers)[:12])
         raise StreamgazeError(
             f"Nothing in {path} has a label. Add a label column, or map markers to classes with "
-            f"--marker PATTERN=CLASS. Markers found: {names or 'none'}."
+            "--marker PATTERN=CLASS. For thought probes, give --before SECONDS. "
+            f"Markers found: {_markers(study)}."
         )
     if len(study.classes) > MAX_CLASSES:
         raise StreamgazeError(

@@ -43,7 +43,8 @@ def train(study: Study, settings: Settings | None = None) -> Model:
     interrupted = False
     try:
         for single in single_lengths(recipe):
-            learnt, measured[f"{single.windows[0]:g}"] = _train_one(study, single, settings, *split)
+            own = replace(settings, windows=single.windows)
+            learnt, measured[f"{single.windows[0]:g}"] = _train_one(study, single, own, *split)
             parts.append(learnt)
             if interrupted := learnt.fitted.interrupted:
                 break

@@ -16,7 +16,7 @@ def marked(*markers):
 
 def spans(gaze, *rules, **ending):
     found = stretches(gaze, Labelling(tuple(map(Rule.parse, rules)), **ending))
-    edges = [(gaze.time[rows][[0, -1]] - 100, label) for rows, label, _ in found]
+    edges = [(gaze.time[rows][[0, -1]] - 100, label) for rows, label, *_ in found]
     return [(round(start), round(end), label) for (start, end), label in edges]
 
 

@@ -72,7 +72,7 @@ def check(
         rows.append(verdict.fields | {names[name]: value for name, value in facts.items()})
         lines += verdict.lines
     table = pd.DataFrame(rows)
-    if recordings.tables:
+    if recordings.tables or recordings.labelling.before:
         try:
             lines += _study(recordings).lines
         except StreamgazeError as error:  # such as a study without labels, which predict takes
@@ -89,7 +89,7 @@ def verdicts(data: Any, model: "ModelLike", duration: float, **options: Any) -> 
         yield _source(data, model, duration, options)
     else:
         recordings = Recordings(data, **options)
-        if recordings.tables or recordings.labelling.rules:
+        if recordings.tables or recordings.labelling.rules or recordings.labelling.before:
             yield _study(recordings)
         else:
             yield from (_signal(one.gaze, model, one.name) for one in _lenient(recordings))

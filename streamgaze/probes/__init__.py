@@ -1,0 +1,1 @@
+"""Thought probes: where they come from, and which seconds each answer labels."""
