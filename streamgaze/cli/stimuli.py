@@ -28,7 +28,7 @@ _REFERENCE = click.option(
     "--reference",
     metavar="FILE|group",
     help="Read gaze against others who saw the same thing: those in a file from `streamgaze "
-    "reference`, or the other sources.",
+    "reference`, or the other sources or recordings.",
 )
 
 

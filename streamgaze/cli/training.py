@@ -11,6 +11,7 @@ from streamgaze.cli.labelling import labelling_options
 from streamgaze.cli.options import with_options
 from streamgaze.cli.reading import layout_options
 from streamgaze.cli.running import Seconds
+from streamgaze.cli.stimuli import reference_options
 from streamgaze.errors import StreamgazeError
 
 _OPTIONS = (
@@ -73,6 +74,7 @@ _OPTIONS = (
     ),
     click.option("--seed", type=int, help="[default: 0]"),
     click.option("--device", metavar="NAME", help="auto, cpu, cuda or mps.  [default: auto]"),
+    reference_options,
     labelling_options,
     layout_options,
 )

@@ -50,12 +50,12 @@ class Schedule:
         Beside markers, a name with no time only says which stimulus a plain marker starts, as the
         only one that is ``known`` also does.
         """
-        given = [parse_stimulus(text) for text in _several(stimulus)]
+        given = [parse_stimulus(text) for text in several(stimulus)]
         untimed = [name for name, seconds in given if seconds is None]
         if len(untimed) > 1:
             raise StreamgazeError("Say when each stimulus starts, as in --stimulus NAME@SECONDS.")
         only = next(iter(untimed or (known if len(known) == 1 else ())), None)
-        markers = StimulusMarkers(_several(stimulus_marker), only)
+        markers = StimulusMarkers(several(stimulus_marker), only)
         return cls(tuple(each for each in given if each[1] is not None or not markers), markers)
 
     def __bool__(self) -> bool:
@@ -87,7 +87,7 @@ class Schedule:
 
 
 def schedule_for(
-    reference: Reference | Seat | None, stimulus: Texts | Schedule, stimulus_marker: Texts
+    reference: Reference | Seat | str | None, stimulus: Texts | Schedule, stimulus_marker: Texts
 ) -> Schedule:
     """What those two options say. They are refused if they do not suit the reference."""
     if isinstance(stimulus, Schedule):
@@ -112,6 +112,13 @@ class Viewing(NamedTuple):
     """(m, 2) degrees, from the stimulus's beginning. NaN where it was not seen."""
     times: Floats
     """(m,) when each frame ended, on the recording's clock. NaN where it was not shown."""
+
+    def positions(self, times: Floats) -> Floats:
+        """Seconds into the stimulus at these times, to the last whole frame; else NaN."""
+        order = np.argsort(self.times)[: np.isfinite(self.times).sum()]
+        frame = order[(self.times[order].searchsorted(times + 1e-5) - 1).clip(0)]
+        since = times + 1e-5 - self.times[frame]
+        return np.where((since >= 0) & (since < 1 / RATE), (frame + 1) / RATE, np.nan)
 
 
 def viewings(recording: Recording, schedule: Schedule) -> list[Viewing]:
@@ -200,5 +207,6 @@ def _start(name: str, time: float) -> Order:
     return Order("start_stimulus", {"name": name, "time": time})
 
 
-def _several(texts: Texts) -> list[str]:
+def several(texts: Texts) -> list[str]:
+    """The values of an option."""
     return [texts] if isinstance(texts, str) else list(texts or ())

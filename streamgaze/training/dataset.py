@@ -191,6 +191,8 @@ def digest(study: Study) -> str:
     for trial in study.trials:
         found.update(repr((trial.participant, trial.labels, trial.group, trial.tracker)).encode())
         found.update(repr((trial.task, trial.dataset, trial.probe)).encode())
+        for viewing in trial.viewings:
+            found.update(viewing.stimulus.encode() + viewing.times.tobytes())
         found.update(trial.time.tobytes())
         found.update(trial.samples.tobytes())
     return found.hexdigest()

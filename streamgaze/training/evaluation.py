@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from streamgaze.errors import StreamgazeError
 from streamgaze.models import Model, Recipe
 from streamgaze.models.own import OwnModel, name_of
+from streamgaze.reference.file import Reference
+from streamgaze.reference.weights import Weights
 from streamgaze.training.confounds import confound_scores
 from streamgaze.training.dataset import Cut, Dataset, digest, make_dataset
 from streamgaze.training.folds import Fold, Protocol
@@ -18,6 +21,7 @@ from streamgaze.training.heldout import HeldOut
 from streamgaze.training.inspection import describe_windows, require_examples, window_lines
 from streamgaze.training.jobs import Job, Outcome
 from streamgaze.training.progress import progress
+from streamgaze.training.reference import note_bases, with_viewings
 from streamgaze.training.results import assemble
 from streamgaze.training.settings import Settings, recipe_for, single_lengths
 from streamgaze.training.study import Study
@@ -44,6 +48,7 @@ def evaluate(
     """
     settings = [settings] if isinstance(settings, Settings) else settings
     protocol = protocol or Protocol()
+    study = reduce(with_viewings, settings or (), study)
     folds = protocol.split(study)
     inner = [
         Protocol(protocol.name, inner_folds, seed=protocol.seed).split(
@@ -68,12 +73,15 @@ def evaluate_model(
             f"The study has the label {strangers[0]}, and {model.name} knows only "
             f"{', '.join(model.recipe.classes)}. Use those names in the study, or train a model."
         )
+    if any(own.reference for own in settings or ()):
+        Weights(model, model.recipe.windows[0])  # refuses a model that reads no reference
     if study.conflict:
         raise StreamgazeError(f"This study cannot be evaluated: {study.conflict}")
     settings = [
         replace(own, arch=model.recipe.arch, like=model, fine_tune=True)
         for own in settings or [Settings()]
     ]
+    study = reduce(with_viewings, settings, study)
     everything = np.arange(len(study.trials))
     folds = [Fold("all", everything[:0], everything[:0], everything)]
     run = _Run(study, folds, _any_folds(study), Workers(processes=1), importance, trains=False)
@@ -168,7 +176,7 @@ class _Run:
                 for folds in self.inner
             ]
         )
-        return {
+        entry = {
             "name": name,
             "facets": facets,
             "window": None if dataset.recipe.whole_recording else dataset.recipe.windows[0],
@@ -183,6 +191,10 @@ class _Run:
             "importance": _mean_importance(outcomes),
             "predictions": held.records(),
         }
+        if settings.reference is not None:
+            rows = [row for outcome in outcomes for row in outcome.referenced]
+            note_bases(entry, settings, dataset.trial[rows], dataset.end[rows])
+        return entry
 
 
 def _single(study: Study, settings: Settings) -> list[tuple[Settings, Recipe]]:
@@ -220,7 +232,7 @@ def _differing(wanted: list[Settings], trains: bool) -> list[str]:
 def _stated(settings: Settings, name: str) -> str:
     """A setting in words, such as ``epochs 5``; nothing where it is left to the architecture."""
     value = getattr(settings, name)
-    if isinstance(value, Model):
+    if isinstance(value, Model | Reference):
         return value.sha256[:8]
     return "" if value in (None, {}, ()) else f"{name.replace('_', ' ')} {value}"
 

@@ -55,6 +55,7 @@ class Evaluation(dict[str, Any]):
                 row = {"setting": entry["name"], "source": trial.path}
                 row |= {name: record[name] for name in ("fold", "trial", "time", "reason")}
                 row |= {f"p_{name}": chances.get(name, float("nan")) for name in entry["classes"]}
+                row |= {"basis": record.get("basis")} if "reference" in entry else {}
                 rows.append(row | self._carried(record["trial"], row))
         return _frame(rows)
 

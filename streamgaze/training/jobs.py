@@ -26,6 +26,7 @@ from streamgaze.training.fitting import logits_of
 from streamgaze.training.folds import Fold
 from streamgaze.training.importance import importance
 from streamgaze.training.learning import learn
+from streamgaze.training.reference import compare, everyone_else, read_against, reference_for
 from streamgaze.training.settings import Settings
 
 # torch's seed and thread count belong to the process, and a Dask worker may have several threads.
@@ -40,6 +41,8 @@ class Outcome:
     probabilities: list[list[float]] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     """Where the model has set a row aside, why; else empty."""
+    referenced: list[int] = field(default_factory=list)
+    """The rows whose answers rest on a reference."""
     epochs: int = 0
     best_epoch: int = 0
     importance: dict[str, float] = field(default_factory=dict)
@@ -122,4 +125,10 @@ def score(
     ):
         dictated = answer.reason is None and watches[trial].push(end, answer.dictated)
         outcome.reasons.append(DICTATED if dictated else answer.reason or "")
+    if settings.reference is not None:
+        others = everyone_else(reference_for(dataset.study, settings))
+        compared = compare(dataset.study, dataset.trial[rows], dataset.end[rows], length, others)
+        alone = np.array([answer.logits for answer in answers], float)
+        outcome.probabilities = read_against(model, length, alone, compared).tolist()
+        outcome.referenced = rows[compared.used].tolist()
     return outcome

@@ -11,6 +11,8 @@ from streamgaze.features.own import Features
 from streamgaze.models import Model, load_model
 from streamgaze.models.recipe import lengths
 from streamgaze.options import Options
+from streamgaze.reference.file import Reference
+from streamgaze.reference.viewings import Texts
 from streamgaze.training.settings import Settings, parse_augment
 
 _FIXED_BY_A_MODEL = ("width", "rate", "segments", "segment_length")
@@ -56,6 +58,11 @@ class TrainOptions(Options, total=False):
     renderings: int
     dictated: str
     baseline_class: str
+    reference: Reference | str | os.PathLike[str]
+    """Also read windows against these viewers, or with ``"group"`` against the study's others."""
+    stimulus: Texts
+    stimulus_marker: Texts
+    """These two say when which stimulus played, where the study's rows do not."""
     seed: int
     device: str
     """auto, cpu, cuda or mps."""

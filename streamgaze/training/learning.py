@@ -21,6 +21,7 @@ from streamgaze.training.ensemble import MEMBERS, Rows, fit_committee, fit_image
 from streamgaze.training.examples import Indices
 from streamgaze.training.fitting import Fitted, Schedule, fit, logits_of
 from streamgaze.training.folds import parts_of
+from streamgaze.training.reference import fit_reference, reference_for
 from streamgaze.training.settings import Settings
 from streamgaze.training.weighting import window_weights
 
@@ -65,6 +66,11 @@ def learn(
         resting = calibration.resting_class(recipe.classes, settings.baseline_class)
         weights = calibration.baseline_weights(dataset.study, answers, resting, length)
         model.baseline[f"{length:g}"] = weights
+        if settings.reference is not None:
+            others = reference_for(dataset.study, settings)
+            model.reference[f"{length:g}"] = fit_reference(
+                dataset.study, answers, trials, others, length, settings.seed
+            )
         real = rows[~dataset.study.simulated[dataset.trial[rows]]]
         seen = dataset.features[real if len(real) else rows]
         model.familiar = calibration.familiar_ranges(recipe.inputs.features, seen, length)

@@ -25,6 +25,11 @@ def methods_paragraph(results: dict[str, Any]) -> str:
         sentences.append(
             f"Where named, test gaze was given simulated head movement ({_list(tests)})."
         )
+    if results.get("reference"):
+        sentences.append(
+            "Windows were also compared with other viewers' gaze at the same moments of the same "
+            "stimulus. Nobody was in their own reference, nor a test person in one for training."
+        )
     if inner := results["settings"][-1].get("inner_folds"):
         sentences.append(
             f"In each fold, one setting was chosen by macro F1 on {inner} inner folds of its "

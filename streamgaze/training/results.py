@@ -42,6 +42,7 @@ def assemble(
         "protocol": how.name if isinstance(how, Protocol) else "model as it is",
         "model": {"name": how.name, "sha256": how.sha256} if isinstance(how, Model) else None,
         "warnings": _warnings(study, how, entries, seen),
+        "reference": _reference(entries),
         "seen_in_training": seen,
         "study": describe_study(study) | {"multilabel": study.multilabel},
         "versions": _versions(),
@@ -67,6 +68,13 @@ def _headline(entries: list[Entry]) -> Entry:
         return {}
     longest = max(entries, key=lambda entry: entry["window"] or 0)
     return {name: longest[name] for name in HEADLINE}
+
+
+def _reference(entries: list[Entry]) -> str | None:
+    """Whose gaze windows were read against, and how many were."""
+    shares = [entry["referenced"] for entry in entries if "referenced" in entry]
+    names = dict.fromkeys(entry["reference"] for entry in entries if "referenced" in entry)
+    return f"{', '.join(names)}, in {np.mean(shares):.0%} of answers" if shares else None
 
 
 def _comparisons(entries: list[Entry]) -> list[Entry]:
@@ -99,6 +107,11 @@ def _warnings(
         )
     if any(trial.tracker.simulated for trial in study.trials):
         found.append("Some or all of this gaze is simulated.")
+    if any(entry.get("referenced", 1) < 0.5 for entry in entries):
+        found.append(
+            "Most answers rest on the viewer's own gaze, not on the reference. To see why, run "
+            "`streamgaze predict` on the study with the same --reference."
+        )
     if len(study.classes) < 2:
         found.append(f"Every trial is {study.classes[0]}, so the score is that class's recall.")
     strongest: dict[str, float] = {}

@@ -27,6 +27,9 @@ from streamgaze.models.model import LONGEST_SPAN
 from streamgaze.models.pupil_unit import SIZE, units_differ
 from streamgaze.models.recipe import RECORDING_ARCHITECTURES, WINDOW_ARCHITECTURES
 from streamgaze.models.spans import for_spans
+from streamgaze.reference.file import Reference, load_reference
+from streamgaze.reference.group import GROUP
+from streamgaze.reference.viewings import Texts, several
 from streamgaze.training.calibration import resting_class
 from streamgaze.training.head_movement import PRESETS
 from streamgaze.training.study import Study
@@ -103,9 +106,19 @@ class Settings:
     """All that the model reads beside images, with ``"default"`` for the architecture's own."""
     estimator: Any = field(default=None, hash=False)
     """A scikit-learn classifier that is fitted in the place of the explicit network."""
+    reference: Reference | str | None = None
+    """Also read windows against these viewers, or with ``"group"`` against the study's others."""
+    stimulus: Texts = None
+    stimulus_marker: Texts = None
+    """These two say when which stimulus played, where the study's rows do not."""
 
     def __post_init__(self) -> None:
         self._take_short_forms()
+        unsuited = self.whole_recording or self.estimator is not None or self.test_augment
+        if self.reference is not None and unsuited:
+            raise StreamgazeError(
+                "--reference is for networks that classify windows, and without --test-augment."
+            )
         _require(self.dictated, DICTATED_CHOICES, "way to treat dictated gaze")
         if not all(0 < weight < math.inf for weight in self.weights.values()):
             raise StreamgazeError(f"--weights must be above 0, not {dict(self.weights)}.")
@@ -134,6 +147,10 @@ class Settings:
         given["augment"] = tuple(given["augment"] or ())
         if isinstance(given["like"], str | os.PathLike):
             given["like"] = load_model(given["like"])
+        if self.reference not in (None, GROUP):
+            given["reference"] = load_reference(given["reference"])
+        for name in ("stimulus", "stimulus_marker"):
+            given[name] = tuple(several(given[name])) or None
         given["features"] = feature_names(given["features"] or (), ["default"])
         if self.estimator is not None:
             given["arch"] = "explicit"
@@ -186,7 +203,7 @@ class Settings:
         if self.estimator is not None:
             own["estimator"] = " ".join(repr(self.estimator).split())
         return self.schedule() | {
-            name: value.sha256 if isinstance(value, Model) else value
+            name: value.sha256 if isinstance(value, Model | Reference) else value
             for name, value in own.items()
             if value is not None
         }
@@ -222,6 +239,8 @@ def recipe_for(study: Study, settings: Settings) -> Recipe:
             raise StreamgazeError("This model's inputs are fixed. Leave out --features.")
         features = feature_names(settings.features, recipe.inputs.features)
         recipe = replace(recipe, inputs=replace(recipe.inputs, features=features))
+    if settings.reference is not None and len(recipe.classes) != 2:
+        raise StreamgazeError(f"--reference tells two labels apart, not {len(recipe.classes)}.")
     dataset_shares(study, settings.weights)
     resting_class(recipe.classes, settings.baseline_class)
     if SIZE in recipe.inputs.features and (mixed := _mixed_pupil_units(study)):

@@ -32,6 +32,7 @@ from streamgaze.recordings import (
     Spelling,
     listed_probes,
 )
+from streamgaze.reference.viewings import Viewing
 from streamgaze.training.copies import find_copy
 from streamgaze.training.rendering import Scanpath, Setup, render
 from streamgaze.training.scanpaths import read_scanpath
@@ -70,6 +71,8 @@ class Trial:
     """When the task began, on this trial's clock: by default its recording's first sample."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The study's own columns, of the row that it is from."""
+    viewings: tuple[Viewing, ...] = ()
+    """All that its wearer was shown in that recording, once a reference has asked."""
 
     @property
     def seconds(self) -> float:
@@ -165,7 +168,7 @@ def read_study(
     markers: Counter[str] = Counter()
     unnamed = 0
     for listed in recordings.listed:
-        recording, scanpath = _read(recordings, listed)
+        recording, scanpath = read_listed(recordings, listed)
         gaze, name = recording.gaze, recording.rows[0].path
         unnamed += not recording.named
         markers.update(marker.label for marker in experiment_markers(gaze))
@@ -201,7 +204,8 @@ def _name(recordings: Recordings) -> str:
     return names[0] if len(names) == 1 else "this study"
 
 
-def _read(recordings: Recordings, listed: Listed) -> tuple[Recording, Scanpath | None]:
+def read_listed(recordings: Recordings, listed: Listed) -> tuple[Recording, Scanpath | None]:
+    """The recording, and the events that it was rendered from, if it is a table of events."""
     if isinstance(listed.place, Path) and (scanpath := read_scanpath(listed.place)):
         rows, before = listed.rows, recordings.labelling.before
         if before is not None:

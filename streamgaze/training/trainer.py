@@ -20,6 +20,7 @@ from streamgaze.training.inspection import require_examples, window_lines
 from streamgaze.training.learning import Learnt, learn
 from streamgaze.training.own import train_estimator
 from streamgaze.training.progress import progress
+from streamgaze.training.reference import with_viewings
 from streamgaze.training.settings import Settings, recipe_for, single_lengths
 from streamgaze.training.study import Study
 
@@ -36,7 +37,7 @@ def train(study: Study, settings: Settings | None = None) -> Model:
         return train_estimator(study, settings)
     require_classes(study)
     pick_device(settings.device)
-    recipe = recipe_for(study, settings)
+    recipe, study = recipe_for(study, settings), with_viewings(study, settings)
     split = hold_out(study, np.arange(len(study.trials)), settings.seed)
     parts: list[Learnt] = []
     measured = {}

@@ -39,7 +39,8 @@ _FOR_TRAINING = (
     "inner_folds",
     "scheduler",
 )
-_FOR_SCORING = ("windows", "step", "skip", "test_augment", "device")
+_FOR_SCORING: tuple[str, ...] = ("windows", "step", "skip", "test_augment", "device")
+_FOR_SCORING += ("reference", "stimulus", "stimulus_marker")
 
 
 def train(
@@ -81,7 +82,7 @@ def train(
         raise StreamgazeError("A classifier of your own has no model file. Leave out --out.")
     path = claim(Path(out), force=force) if out else None
     study = _study(data, reading)
-    if path and study.holds(path):
+    if path and (study.holds(path) or getattr(settings.reference, "path", 0) == path.resolve()):
         raise StreamgazeError(f"{path} is part of the study. Give --out another name.")
 
     from streamgaze.training import trainer
