@@ -15,6 +15,7 @@ NAMES = (
     "latency",
     "browser",
     "streams",
+    "reference",
     "training",
     "long_file",
     "soak",

@@ -11,7 +11,7 @@ import contextlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,12 +39,18 @@ def peer_capacity() -> float:
     return (os.cpu_count() or 1) * STEP / (seconds / 4)
 
 
-def hold(count: int, seconds: float) -> tuple[int, int, np.ndarray, float]:
+def hold(
+    count: int,
+    seconds: float,
+    options: Sequence[object] = (),
+    each: Callable[[dict[str, Any]], object] = lambda line: None,
+) -> tuple[int, int, np.ndarray, float]:
     """Windows made and skipped, the latencies in ms, and the monitor's share of a core."""
     ends: dict[tuple[str, float], list[float]] = defaultdict(list)
     latencies: list[float] = []
 
     def note(line: dict[str, Any]) -> None:
+        each(line)
         if line["latency_ms"] is not None:
             ends[line["source"], line["window"]].append(line["elapsed"])
             latencies.append(line["latency_ms"])
@@ -52,11 +58,11 @@ def hold(count: int, seconds: float) -> tuple[int, int, np.ndarray, float]:
     with contextlib.ExitStack() as replays:
         urls = []
         for seat in range(count):
-            gaze = replace(streamgaze.simulate(60, seed=seat), markers=[])
+            gaze = replace(streamgaze.simulate(60, seed=seat, video=1), markers=[])
             replay = serve_lsl(gaze, name=f"seat{seat}", loop=True, wait=True)
             replay.interval = 1 / 30
             urls.append(replays.enter_context(replay).url)
-        with monitoring(*urls, each=note) as monitor:
+        with monitoring(*urls, *options, each=note) as monitor:
             wait_for(lambda: len(ends) == 2 * count, "the first window of every stream", 60)
             latencies.clear()
             before = cpu_seconds(monitor)
@@ -67,11 +73,15 @@ def hold(count: int, seconds: float) -> tuple[int, int, np.ndarray, float]:
     return made, due - made, measured, share
 
 
-def rows(counts: Sequence[int] = (16, 64), seconds: float = 8) -> Iterator[Row]:
+def prepare() -> None:
     private_lsl()
     if hasattr(psutil, "RLIMIT_NOFILE"):  # each LSL outlet takes a dozen sockets
         _, most = psutil.Process().rlimit(psutil.RLIMIT_NOFILE)
         psutil.Process().rlimit(psutil.RLIMIT_NOFILE, (most, most))
+
+
+def rows(counts: Sequence[int] = (16, 64), seconds: float = 8) -> Iterator[Row]:
+    prepare()
     capacity = peer_capacity()
     for count in counts:
         made, skipped, latencies, share = hold(count, seconds)

@@ -1,13 +1,15 @@
-"""Choose how ``state`` is smoothed, on recordings spliced between the two conditions.
+"""Choose how ``state`` follows the probabilities, on recordings spliced between the conditions.
 
-    python -m recipes.default_model.state DATA_FOLDER WORK_FOLDER PLOT.png
+    python -m recipes.default_model.state DATA WORK PLOT.png
 
-A person's viewings are joined end to end, external and internal in turn. Settings are ranked on
-each fold's inner models and people, and the outer models then give the figures.
+It runs after ``recipes.reference.build``, and stores its choice in the bundled model. A person's
+viewings are joined end to end, external and internal in turn, and go through ``Predictor`` with
+their fold's model: once alone, and once against ten of that fold's training people. Three kinds of
+filter are tried. Each fold's setting is chosen on the other folds' people.
 """
 
 import sys
-from collections import defaultdict
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -15,146 +17,194 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.special import softmax
+from numba import njit
 
-from recipes.default_model.events import FOLDS, Viewing, load
-from recipes.default_model.fit import RECIPE
-from recipes.default_model.render import Setup, render
-from streamgaze.analysis.trigger_scores import TriggerScore, score
-from streamgaze.features import encode
-from streamgaze.models import UNKNOWN, Model, Prediction, load_model
-from streamgaze.models.engine import engine_for
-from streamgaze.pipeline import Smoothing
-from streamgaze.pipeline.smoothing import StateFilter
-from streamgaze.pipeline.triggers import Trigger, TriggerSettings
-from streamgaze.windows import WindowBuffer
+from recipes.reference.build import fold_models, viewers, watched
+from streamgaze.analysis.trigger_scores import score
+from streamgaze.models import Model, Prediction, load_model
+from streamgaze.models.classify import Answer, classify
+from streamgaze.models.model import DEFAULT
+from streamgaze.pipeline import Change, Pipeline, Smoothing
+from streamgaze.reference.file import Reference
+from streamgaze.training.study import Trial
 
-LENGTH, STEP = 8, 0.5
-LONGEST_DELAY = 15
-SECONDS = (0, 2, 4, 6, 7, 8, 9, 10, 14, 20, 30)
-HYSTERESES = (0.02, 0.05, 0.1)
-"""Without any, the state would flicker whenever the mean stays near the threshold."""
-SETTINGS = [Smoothing(seconds, 0.5, band) for seconds, band in product(SECONDS, HYSTERESES)]
+LENGTH, STEP, VIEWERS = 8, 0.5, 10
+LONGEST_DELAY = 11
+"""Seconds. It leaves one to spare for other people, within the aim of twelve."""
+MEAN, SEQUENTIAL, SWITCHING = KINDS = ("running mean", "sequential test", "switching states")
+MODES = ("own gaze", "ten viewers")
+
+
+class Filter(NamedTuple):
+    kind: str
+    memory: float
+    """Seconds: a time constant, of evidence that is kept, or that a state is expected to last."""
+    band: float
+    """How far past its middle the evidence must go, as a probability or a share of its bound."""
+
+
+FILTERS = [
+    *(Filter(MEAN, *own) for own in product((1, 2, 3, 4, 5, 6, 8, 10, 14), (0.02, 0.05, 0.1))),
+    *(Filter(SEQUENTIAL, *own) for own in product((0.5, 1, 2, 3, 4, 6, 9), (0.1, 0.5, 0.9))),
+    *(Filter(SWITCHING, *own) for own in product((8, 15, 30, 60, 120, 300), (0.02, 0.1, 0.2))),
+]
 
 
 class Spliced(NamedTuple):
+    """One person's answered windows."""
+
+    fold: int
     spans: list[tuple[float, float, str]]
     elapsed: np.ndarray
-    """The ends of the answered windows."""
     internal: np.ndarray
-    probabilities: list[list[float]]
+    probability: np.ndarray
 
 
-def splice(viewings: list[Viewing], models: list[Model]) -> list[Spliced]:
-    """One person's spliced recording, as each of the models sees it."""
-    random = np.random.default_rng(6)
-    buffer, spans, windows, start = WindowBuffer(LENGTH, STEP, RECIPE.preprocessing), [], [], 0.0
-    for viewing in sorted(viewings, key=lambda viewing: (viewing.video, viewing.label)):
-        time, samples = render(viewing, Setup(rate=120), random)
-        windows += buffer.push(time + start, samples)
-        spans.append((start, start := start + time[-1] + time[1], viewing.label))
-    factors, features, reasons = encode(windows, RECIPE.inputs)
-    ok = np.flatnonzero([reason is None for reason in reasons])
-    elapsed = np.array([window.elapsed for window in windows])[ok]
-    labels = np.array([label for *_, label in spans])
-    internal = labels[np.searchsorted([end for _, end, _ in spans], elapsed)] == "internal"
-    results = []
-    for model in models:
-        engine = engine_for(model, LENGTH, "cpu")
-        parts = np.array_split(ok, len(ok) // 64)
-        logits = [row for part in parts for row in engine.logits(factors[part], features[part])]
-        results.append(Spliced(spans, elapsed, internal, softmax(logits, axis=1).tolist()))
-    return results
+def splice(
+    trials: list[Trial], model: Model, reference: Reference, known: list[Answer]
+) -> tuple[list[tuple[float, float, str]], list[list[Prediction]], list[list[Change]]]:
+    """The labelled spans, and for each mode its predictions and changes.
+
+    ``known`` keeps the network's answers, so that other smoothing costs no second pass.
+    """
+    changes: list[list[Change]] = [[], []]
+    pipelines = [
+        Pipeline(model, LENGTH, STEP, reference=against, on_change=own.append)
+        for against, own in zip((None, reference), changes)
+    ]
+    spans, made, start, done = [], [[], []], 0.0, 0
+    for trial in sorted(trials, key=lambda trial: (trial.task, trial.labels)):
+        time = trial.time + start
+        pipelines[1].start_stimulus(trial.viewings[0].stimulus, start)
+        windows, _ = (pipeline.cut(time, trial.samples) for pipeline in pipelines)
+        if done == len(known):
+            known += classify(model, windows, "cpu")
+        for pipeline, own in zip(pipelines, made):
+            own += pipeline.conclude(windows, known[done : done + len(windows)])
+        spans.append((start, start := 2 * time[-1] - time[-2], trial.labels[0]))
+        done += len(windows)
+    return spans, made, changes
 
 
-def states(spliced: Spliced, smoothing: Smoothing) -> np.ndarray:
-    push = StateFilter(2, smoothing).push
-    return np.array(list(map(push, spliced.elapsed.tolist(), spliced.probabilities)), bool)
+@njit
+def _states(
+    kind: int, memory: float, band: float, elapsed: np.ndarray, chances: np.ndarray
+) -> np.ndarray:
+    states, level, weight, state = np.zeros(len(elapsed), np.bool_), 0.0, 0.0, chances[0] > 0.5
+    for k in range(len(elapsed)):
+        since, odds = elapsed[k] - elapsed[max(k - 1, 0)], np.log(chances[k] / (1 - chances[k]))
+        if kind == 0:  # as StateFilter
+            weight = weight * np.exp(-since / memory) + 1
+            level += (chances[k] - 0.5 - level) / weight
+        elif kind == 1:  # Page's test, both ways
+            level = min(max(level + odds * STEP / memory, -1.0), 1.0)
+        else:  # the forward pass of a hidden Markov model; a window counts as 3 s of evidence
+            prior = 0.5 + level * np.exp(-2 * since / memory)
+            level = 1 / (1 + (1 - prior) / prior * np.exp(-odds * STEP / 3)) - 0.5
+        states[k] = state = level > 0 if abs(level) > band else state
+    return states
 
 
-def measure(recordings: list[Spliced], smoothing: Smoothing) -> dict[str, float]:
+def tally(spliced: Spliced, how: Filter) -> dict:
     """Accuracy counts the time spent catching up. A delay counts if the state had to change."""
-    right, internal, delays, changes = [], [], [], 0
-    for spliced in recordings:
-        state = states(spliced, smoothing)
-        right.append(correct := state == spliced.internal)
-        internal.append(spliced.internal)
-        changes += np.count_nonzero(np.diff(state))
-        for k in np.flatnonzero(np.diff(spliced.internal)):
-            start, end, _ = next(s for s in spliced.spans if s[1] >= spliced.elapsed[k + 1])
-            if correct[k]:
-                followed = spliced.elapsed[correct & (spliced.elapsed > start)]
-                delays.append(followed[0] - start if (followed[:1] < end).any() else np.inf)
-    correct, truth = np.concatenate(right), np.concatenate(internal)
+    _, spans, elapsed, internal, chances = spliced
+    state = _states(KINDS.index(how.kind), float(how.memory), how.band, elapsed, chances)
+    correct, delays = state == internal, []
+    for k in np.flatnonzero(np.diff(internal)):
+        start, end, _ = next(span for span in spans if span[1] >= elapsed[k + 1])
+        if correct[k]:
+            followed = elapsed[correct & (elapsed > start)]
+            delays.append(followed[0] - start if (followed[:1] < end).any() else np.inf)
     return {
-        "accuracy": (correct[truth].mean() + correct[~truth].mean()) / 2,
-        "delay": float(np.median(delays)),
-        "changes a minute": changes / (len(truth) * STEP / 60),
+        "fold": spliced.fold,
+        "right": np.bincount(internal[correct], minlength=2),
+        "windows": np.bincount(internal, minlength=2),
+        "changes": np.count_nonzero(np.diff(state)),
+        "delays": delays,
     }
 
 
-def table(recordings: list[Spliced]) -> pd.DataFrame:
-    rows = {(s.seconds, s.hysteresis): measure(recordings, s) for s in SETTINGS}
-    return pd.DataFrame(rows).T.rename_axis(["seconds", "hysteresis"])
+def figures(tallies: list[dict]) -> dict[str, float]:
+    right, windows, changes = (sum(t[name] for t in tallies) for name in list(tallies[0])[1:4])
+    return {
+        "accuracy": float((right / windows).mean()),
+        "delay": float(np.median([delay for own in tallies for delay in own["delays"]])),
+        "changes a minute": changes / (windows.sum() * STEP / 60),
+    }
 
 
-def triggers(
-    recordings: list[Spliced], smoothing: Smoothing, settings: TriggerSettings
-) -> TriggerScore:
-    total = TriggerScore()
-    for spliced in recordings:
-        known = dict(zip(spliced.elapsed, np.take(RECIPE.classes, states(spliced, smoothing))))
-        trigger, changes = Trigger(settings, STEP), []
-        for now in np.arange(LENGTH, spliced.spans[-1][1], STEP):
-            state = known.get(now, UNKNOWN)
-            changes.append(
-                trigger.update(Prediction("", now, now, LENGTH, "", "", "", {}, state, 1))
-            )
-        total += score([change for change in changes if change], spliced.spans)
-    return total
+def best(tallies: dict[tuple[str, Filter], list[dict]], kind: str, without: int | None) -> Filter:
+    """One setting serves both modes: the most accurate whose delays are both short enough."""
+
+    def merit(how: Filter) -> tuple[float, float]:
+        both = [figures([t for t in tallies[mode, how] if t["fold"] != without]) for mode in MODES]
+        late = max(0, *(own["delay"] - LONGEST_DELAY for own in both))
+        return -late, sum(own["accuracy"] for own in both)
+
+    return max((how for how in FILTERS if how.kind == kind), key=merit)
 
 
-def plot(outer: pd.DataFrame, chosen: tuple[float, float], path: Path) -> None:
+def plot(tallies: dict[tuple[str, Filter], list[dict]], chosen: Filter, path: Path) -> None:
     figure = Figure(figsize=(7.5, 4.4), layout="constrained")
     axes = figure.subplots()
-    for hysteresis, rows in outer.groupby("hysteresis"):
-        axes.plot(rows.delay, rows.accuracy, "o-", markersize=4, label=f"hysteresis {hysteresis:g}")
-    for seconds, row in outer.xs(HYSTERESES[0], level="hysteresis").drop([7, 8, 9]).iterrows():
-        place = {"xytext": (-4, 5), "textcoords": "offset points", "ha": "right", "fontsize": 8}
-        axes.annotate(f"{seconds:g} s", (row.delay, row.accuracy), **place)
-    axes.plot(*outer.loc[chosen, ["delay", "accuracy"]], "k*", markersize=14, label="default")
+    for mode, (kind, colour) in product(MODES, zip(KINDS, ("C0", "C1", "C2"))):
+        rows = pd.DataFrame(figures(tallies[mode, how]) for how in FILTERS if how.kind == kind)
+        rows = rows.sort_values(["delay", "accuracy"], ascending=[True, False])
+        rows = rows[rows.accuracy >= rows.accuracy.cummax()]
+        label = kind if mode == MODES[0] else None
+        axes.plot(rows.delay, rows.accuracy, "o-", color=colour, markersize=3, label=label)
+    for mode in MODES:
+        place = [figures(tallies[mode, chosen])[name] for name in ("delay", "accuracy")]
+        axes.plot(*place, "k*", markersize=13, label="default" if mode == MODES[0] else None)
+        axes.annotate(mode, place, xytext=(-8, 9), textcoords="offset points", ha="right")
     axes.axvline(LONGEST_DELAY, color="grey", linestyle=":")
     axes.set(xlabel="Median delay in following a switch (s)", ylabel="Balanced accuracy of state")
-    axes.set_title("Held-out people, 8 s windows; each point is a smoothing time", fontsize=10)
-    axes.legend(loc="upper right")
+    axes.set_title("Held-out people, 8 s windows; each filter's best settings", fontsize=10)
+    axes.legend(loc="lower right")
+    axes.margins(y=0.1)
     figure.savefig(path, dpi=110)
 
 
 def main(data: Path, work: Path, picture: Path) -> None:
-    viewings = load(data / "attention_bbbd")
-    models = {path.stem: load_model(path) for path in work.glob("*-*.safetensors")}
-    sets: dict[str, list[Spliced]] = defaultdict(list)
-    for person in sorted({viewing.participant for viewing in viewings}):
-        unseen = {}
-        for name, model in models.items():
-            kind, fold = name.split("-")[:2]
-            tested = person not in models[f"outer-{fold}"].people
-            if person not in model.people and tested == (kind == "outer"):
-                unseen["outer" if tested else fold] = model
-        own = [viewing for viewing in viewings if viewing.participant == person]
-        for name, spliced in zip(unseen, splice(own, list(unseen.values()))):
-            sets[name].append(spliced)
-    inner = sum(table(sets[str(fold)]) for fold in range(FOLDS)) / FOLDS
-    chosen = inner[inner.delay <= LONGEST_DELAY].accuracy.idxmax()
-    outer = table(sets["outer"])
-    print(pd.concat({"inner": inner, "outer": outer}, axis=1).round(3).to_string())
-    print("Chosen (seconds, hysteresis):", chosen)
-    plot(outer, chosen, picture)
-    smoothing = Smoothing(chosen[0], 0.5, chosen[1])
-    for name, recordings in (("inner", sets["0"]), ("outer", sets["outer"])):
-        for dwell, refractory in product((0, 1, 2, 4), (0, 5, 10)):
-            result = triggers(recordings, smoothing, TriggerSettings(LENGTH, dwell, refractory))
-            print(f"{name}, dwell {dwell} s, refractory {refractory} s: {result}")
+    study, random = watched(data, work), np.random.default_rng(6)
+    people, tallies = [], {key: [] for key in product(MODES, FILTERS)}
+    for fold, model in enumerate(fold_models(work / "reference")):
+        tested = sorted(set(study.people) - set(model.people))
+        known = viewers(study).without(tested).stimuli
+        for person in tested:
+            drawn = {
+                n: s.among(random.permutation(len(s.tags))[:VIEWERS]) for n, s in known.items()
+            }
+            trials = [trial for trial in study.trials if trial.participant == person]
+            people.append((trials, model, Reference(drawn), []))
+            spans, made, _ = splice(*people[-1])
+            for mode, predictions in zip(MODES, made):
+                rows = [(p.time, p.probabilities["internal"]) for p in predictions if p.label]
+                elapsed, chances = np.array(rows).T
+                span = np.searchsorted([end for _, end, _ in spans], elapsed)
+                internal = np.array([label == "internal" for *_, label in spans])[span]
+                spliced = Spliced(fold, spans, elapsed, internal, chances)
+                for how in FILTERS:
+                    tallies[mode, how].append(tally(spliced, how))
+    rows = {}
+    for kind, mode in product(KINDS, MODES):
+        folds = {k: best(tallies, kind, k) for k in range(fold + 1)}
+        own = [t for k, how in folds.items() for t in tallies[mode, how] if t["fold"] == k]
+        rows[f"{kind}, chosen on other folds", mode] = figures(own)
+    chosen = best(tallies, MEAN, None)
+    for how, mode in product((chosen, Filter(MEAN, 1, 0.02), Filter(MEAN, 10, 0.02)), MODES):
+        rows[f"{how.kind}, {how.memory:g} s, hysteresis {how.band:g}", mode] = figures(
+            tallies[mode, how]
+        )
+    print(pd.DataFrame(rows).T.round(3).to_string())
+    plot(tallies, chosen, picture)
+
+    smoothing = {"seconds": float(chosen.memory), "hysteresis": chosen.band}
+    runs = [splice(t, replace(m, smoothing=smoothing), *rest) for t, m, *rest in people]
+    for k, mode in enumerate(MODES):
+        scored = [score(changes[k], spans) for spans, _, changes in runs]
+        print(f"Triggers, {mode}, {Smoothing(**smoothing)}: {sum(scored[1:], scored[0])}")
+    replace(load_model(DEFAULT), smoothing=smoothing).save(DEFAULT)
 
 
 if __name__ == "__main__":
