@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -313,13 +314,14 @@ class Recordings:
 
 
 class Spelling:
-    """Names that differ in letter case alone are one name: P01 is not a stranger to p01."""
+    """Names that differ only in letter case, width or a full stop are one: P01 is p01."""
 
     def __init__(self) -> None:
         self._first = {("label", name): name for name in ("external", "internal")}
 
     def __call__(self, kind: str, name: str) -> str:
-        return self._first.setdefault((kind, name.strip().casefold()), name.strip())
+        plain = unicodedata.normalize("NFKC", name).strip().casefold().rstrip(".")
+        return self._first.setdefault((kind, plain or name.strip()), name.strip())
 
     def labels(self, text: str) -> tuple[str, ...]:
         return tuple(sorted({self("label", name) for name in text.split("|") if name.strip()}))

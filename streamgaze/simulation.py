@@ -36,11 +36,19 @@ def simulate(
     block: float = 30,
     video: int | None = None,
 ) -> Gaze:
-    """Binocular gaze with fixations, saccades, blinks and pupils, with its labels and markers.
+    """Simulate binocular gaze with fixations, saccades, blinks and pupils.
 
-    With no ``state`` it alternates, ``external`` first, every ``block`` seconds. The same seed
-    gives the same scanpath at every rate. All who are given the same number as ``video`` watch
-    the same made-up video on a screen, from time 0.
+    Args:
+        duration: Seconds.
+        rate: Samples a second.
+        seed: The same seed gives the same scanpath at every rate.
+        state: ``external`` or ``internal``. With none they alternate, ``external`` first.
+        block: Seconds for which each state lasts, when they alternate.
+        video: All who are given the same number watch the same made-up video on a screen, from
+            time 0.
+
+    Returns:
+        The gaze, with its labels and markers.
     """
     if state is not None and state not in _STYLES:
         raise StreamgazeError(f"The state must be external or internal, not {state!r}.")

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,20 +33,12 @@ def command(
 ) -> None:
     """Write a copy of a recording with simulated head movement (EMULATE), as a plain table."""
     from streamgaze.formats import read_with, write_table
-    from streamgaze.labels import label_column
-    from streamgaze.training import emulate
+    from streamgaze.training.head_movement import augment
 
     if out and Path(out).suffix.lower() not in (".csv", ".txt"):
         raise StreamgazeError(f"The copy is a plain table. Name it {Path(out).stem}.csv.")
     path = claim(out or f"{file.resolve().stem}-{preset}.csv")
-    gaze = read_with(file, layout)
-    samples = emulate(
-        gaze.time,
-        gaze.samples,
-        preset,
-        seed=seed,
-        head_mounted=gaze.tracker.head_mounted if head_mounted is None else head_mounted,
-        distance=gaze.tracker.distance,
+    write_table(
+        augment(read_with(file, layout), preset, seed=seed, head_mounted=head_mounted), path
     )
-    write_table(replace(gaze, samples=samples, labels=label_column(gaze)), path)
     click.echo(f"Wrote {path}")

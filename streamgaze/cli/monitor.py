@@ -95,10 +95,11 @@ def watch(
     """Monitor ``sources`` into the outputs that the options name."""
     from streamgaze.live.monitoring import Monitor
     from streamgaze.sources import check_url
+    from streamgaze.web.sharing import protocols_of, share
 
     for url in sources:
         check_url(url)
-    sharing["publish"] = _checked_publishing(sources, **sharing)
+    protocols_of(sources, sharing["publish"], sharing["publish_gaze"], sharing["allow_origin"])
     claim_results([jsonl], force, keep=[record, *map(settings.get, ("baseline", "reference"))])
     if record:
         claim(record)
@@ -109,7 +110,8 @@ def watch(
     monitor = Monitor(sources, record=record, **settings)
     with contextlib.ExitStack() as files:
         files.callback(monitor.stop)
-        _add_sharing(monitor, **sharing)
+        if address := share(monitor, **sharing):
+            log.info("Dashboard: %s", address)
         only_printing = not monitor.outputs and jsonl in (None, "-")
         lines = _add_lines(monitor, jsonl, files) if jsonl else None
         view = _view(monitor, stdout_taken=jsonl == "-")
@@ -123,69 +125,6 @@ def watch(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if record and Path(record).exists():
         log.info("Recorded to %s.", record)
-
-
-def _checked_publishing(
-    sources: tuple[str, ...],
-    publish: tuple[str, ...],
-    publish_gaze: bool,
-    allow_origin: tuple[str, ...],
-    **_: Any,
-) -> dict[str, str]:
-    """Each different value of ``--publish``, with its protocol."""
-    from streamgaze.live.outputs.annotations import Annotator
-    from streamgaze.live.outputs.messages import target
-
-    protocols = {
-        text: text if text in ("lsl", "pupil") else target(text).scheme
-        for text in (text if "://" in text else text.lower() for text in publish)
-    }
-    if allow_origin and "ws" not in protocols.values():
-        raise StreamgazeError("--allow-origin adds to --publish ws. Give both.")
-    if publish_gaze and "lsl" not in protocols:
-        raise StreamgazeError("--publish-gaze adds to --publish lsl. Give both.")
-    if "pupil" in protocols and not any(
-        url.lower().startswith(Annotator.SCHEMES) for url in sources
-    ):
-        raise StreamgazeError(
-            "--publish pupil sends annotations to the tracker, which needs a pupil:// or neon:// "
-            "source. For other sources use --publish lsl."
-        )
-    return protocols
-
-
-def _add_sharing(
-    monitor: Monitor,
-    publish: dict[str, str],
-    publish_gaze: bool,
-    allow_origin: tuple[str, ...],
-    name: str,
-    web: bool,
-    web_port: int | None,
-) -> None:
-    from streamgaze.live.outputs.annotations import Annotator
-    from streamgaze.live.outputs.datagrams import OscPublisher, UdpPublisher
-    from streamgaze.live.outputs.publish import LslPublisher
-
-    if "lsl" in publish:
-        monitor.add_output(LslPublisher(monitor, name, gaze=publish_gaze))
-    if "pupil" in publish:
-        monitor.add_output(Annotator())
-    for address, protocol in publish.items():
-        if protocol == "udp":
-            monitor.add_output(UdpPublisher(address))
-        elif protocol == "osc":
-            monitor.add_output(OscPublisher(monitor, address, name))
-        elif protocol == "ws":
-            from streamgaze.live.outputs.websocket import WebSocketPublisher
-
-            monitor.add_output(WebSocketPublisher(monitor, address, allow_origin))
-    if web or web_port is not None:
-        from streamgaze.web.dashboard import Dashboard
-
-        dashboard = Dashboard(monitor, web_port)
-        monitor.add_output(dashboard)
-        log.info("Dashboard: %s", dashboard.url)
 
 
 def _add_lines(monitor: Monitor, path: str, files: contextlib.ExitStack) -> JsonLines | None:

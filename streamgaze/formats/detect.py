@@ -57,10 +57,20 @@ def read(
     stream: str | None = None,
     origin: str | None = None,
 ) -> Gaze:
-    """Read a recording, file or folder, in any supported format.
+    """Read a recording in any supported format. Most need no keyword.
 
-    The keywords are the command line's options, such as ``columns="time=T,x=GX,y=GY"``,
-    ``time_unit="ms"``, ``screen="53x30cm,1920x1080px"`` and ``distance="60cm"``.
+    Args:
+        path: A file, or a tracker's folder.
+        columns: Which column is which, as in ``"time=T,x=GX,y=GY"`` or a dict.
+        time_unit: Of a table's time column: s, ms, us or ns.
+        screen: As in ``"53x30cm,1920x1080px"``, for gaze on a screen.
+        distance: From the eyes to the screen, as in ``"60cm"``.
+        unit: Of positions that state none, such as ``"px"``; or the degrees in one unit.
+        stream: Which gaze stream, recording or wearer, where there are several.
+        origin: Where a screen's coordinates count from: top-left, bottom-left or centre.
+
+    Returns:
+        The gaze in degrees, cleaned of glitches, with its markers and labels.
     """
     return read_with(
         path, Layout(columns, time_unit, screen, distance, unit, stream, origin=origin)

@@ -56,10 +56,19 @@ def monitor(
     duration: float | None = None,
     **options: Any,
 ) -> Iterator[Prediction]:
-    """Yield predictions as they are made, for ``duration`` seconds or until the loop is left.
+    """Loop over live predictions as they are made.
 
-    ``options`` are those of ``Monitor``. Acquisition goes on while the caller is busy. A caller
-    that falls behind gets the newest prediction of each source and window, and a warning.
+    Acquisition goes on while the caller is busy. A caller that falls behind gets the newest
+    prediction of each source and window, and a warning.
+
+    Args:
+        source: An address, or several.
+        model: A model, its file, the name of a bundled one, or a classifier of your own.
+        duration: Seconds. Without it, until the loop is left.
+        **options: Those of ``Monitor``.
+
+    Returns:
+        An iterator of each window's ``Prediction``.
     """
     mailbox = _Mailbox()
     live = Monitor(source, model, **options)

@@ -37,7 +37,7 @@ class Monitor(Acquisition):
 
     Args:
         sources: One address, or several.
-        model: A model, its file, or the name of a bundled one.
+        model: A model, its file, the name of a bundled one, or a classifier of your own.
         windows, step, device, smoothing, trigger: As for ``Pipeline``.
         baseline: Seconds from the first sample, a recording, or a baseline saved earlier.
         reference: A ``Reference`` or its file; or ``"group"``, for the other sources.
@@ -166,6 +166,7 @@ class Monitor(Acquisition):
         return pipeline.unknown(reason, feed.now(), pipeline.elapsed, length)
 
     def last_windows(self, source: str | None = None) -> dict[float, Window]:
+        """A source's newest window of each length."""
         return dict(self.pipeline(source).last_windows)
 
     def start_baseline(self, source: str | None = None, seconds: float = 30) -> None:

@@ -21,7 +21,9 @@ class Prediction:
     """``ok``, or ``unknown`` with a ``reason``."""
     reason: str | None
     label: str | None
+    """The likeliest class of this window alone."""
     probabilities: dict[str, float] | None
+    """By class; None unless the status is ``ok``."""
     state: str
     """The label smoothed over time; ``unknown`` without an answer, or while it is undecided."""
     quality: float
@@ -61,9 +63,11 @@ class Prediction:
         return cls(source, time, elapsed, window, UNKNOWN, reason, None, None, UNKNOWN, quality)
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields of the JSON line."""
         return {name: getattr(self, name) for name in _FIELDS}
 
     def to_json(self) -> str:
+        """The line that ``--jsonl`` writes, without its line break."""
         return json.dumps(self.to_dict())
 
 

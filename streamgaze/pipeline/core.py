@@ -41,7 +41,7 @@ class Pipeline(Predictor):
             print(prediction.state, prediction.trigger)
 
     Args:
-        model: A model, its file, or the name of a bundled one.
+        model: A model, its file, the name of a bundled one, or a classifier of your own.
         windows: Window lengths in seconds; by default all that the model has.
         step: Seconds between windows.
         device: ``auto``, ``cpu``, ``cuda`` or ``mps``.

@@ -29,9 +29,18 @@ class Predictor(Referenced):
     """Classifies the sliding windows of one source.
 
     It owns no thread and no clock. ``Pipeline`` adds breaks and a trigger to it.
-    ``windows`` defaults to every length that the model has. ``baseline`` is a ``Baseline``, or
-    the number of seconds from the first sample to take one from. With a ``reference``, or its
-    file, windows are read against other viewers once ``start_stimulus`` has been called.
+
+    Args:
+        model: A model, its file, the name of a bundled one, or a classifier of your own.
+        windows: Window lengths in seconds; by default all that the model has.
+        step: Seconds between windows.
+        device: ``auto``, ``cpu``, ``cuda`` or ``mps``.
+        source: What predictions call their source.
+        smoothing: How the state follows the probabilities.
+        baseline: A ``Baseline``, or the seconds from the first sample to take one from.
+        participant: The wearer.
+        reference: Other viewers' gaze, or its file, to read windows against once
+            ``start_stimulus`` has been called.
     """
 
     KEPT = ("baseline_fault",)

@@ -4,13 +4,15 @@ Axes are x right, y up and z forward, in metres from the pivot of the head. Vect
 three components on the first axis, so that every step works on whole arrays.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from streamgaze.devices.geometry import degrees_vector, vector_degrees
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import Floats
+from streamgaze.gaze import Floats, Gaze
+from streamgaze.labels import label_column
 
 PRESETS = {"static": (10.0, 0.0), "dynamic": (15.0, 15.0), "dynamic-high": (20.0, 20.0)}
 """The largest initial angle and the largest amplitude about each axis, in degrees."""
@@ -30,6 +32,28 @@ class Head(NamedTuple):
     offset: float = 0.09
 
 
+def augment(
+    gaze: Gaze, preset: str = "dynamic", *, seed: int = 0, head_mounted: bool | None = None
+) -> Gaze:
+    """A copy of a recording under one simulated head movement (EMULATE).
+
+    Args:
+        gaze: The recording.
+        preset: ``static``, ``dynamic`` or ``dynamic-high``.
+        seed: The same seed gives the same movement.
+        head_mounted: The kind of tracker; by default what the recording says, else on a screen.
+
+    Returns:
+        The gaze, with what its markers label as ``labels`` too, so that ``write_table`` keeps it.
+    """
+    worn = gaze.tracker.head_mounted if head_mounted is None else head_mounted
+    distance = gaze.tracker.distance
+    moved = emulate(
+        gaze.time, gaze.samples, preset, seed=seed, head_mounted=worn, distance=distance
+    )
+    return replace(gaze, samples=moved, labels=label_column(gaze))
+
+
 def emulate(
     time: Floats,
     samples: Floats,
@@ -40,12 +64,20 @@ def emulate(
     distance: float | None = None,
     start: float | None = None,
 ) -> Floats:
-    """Return a copy of ``samples`` (n, 6) with one random head and head movement applied.
+    """Apply one random head and head movement to samples (EMULATE).
 
-    ``distance`` is the depth of the stimulus in metres. Without it, head-mounted binocular gaze
-    gives its own depth by vergence, and all other gaze is taken to be 0.6 m away. Gaze that is not
-    known to be head-mounted is treated as points on a screen. The movement begins at the time
-    ``start``, by default that of the first sample.
+    Args:
+        time: (n,) seconds.
+        samples: (n, 6), as in ``Gaze``.
+        preset: ``static``, ``dynamic`` or ``dynamic-high``.
+        seed: A number, or a random generator.
+        head_mounted: Gaze that is not known to be head-mounted is treated as points on a screen.
+        distance: The depth of the stimulus in metres. Without it, head-mounted binocular gaze gives
+            its own depth by vergence, and all other gaze is taken to be 0.6 m away.
+        start: The time at which the movement begins; by default that of the first sample.
+
+    Returns:
+        A changed copy of ``samples``.
     """
     if preset not in PRESETS:
         raise StreamgazeError(f"No EMULATE preset {preset!r}. Use one of {', '.join(PRESETS)}.")
