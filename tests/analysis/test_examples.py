@@ -11,6 +11,8 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.image import imread
 
+import streamgaze
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -55,3 +57,10 @@ def test_a_page_runs_as_it_stands(page, result):
     text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     assert Path(result).stat().st_size > 1000
+
+
+def test_each_public_name_loads_and_is_in_the_reference():
+    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
+    for name in streamgaze.__all__:
+        assert getattr(streamgaze, name).__name__ == name
+        assert re.search(rf"`{name}\b", reference), name

@@ -119,8 +119,6 @@ def test_a_module_reads_samples_or_features_and_keeps_its_mode(gaze, features):
 
 
 def test_a_function_runs_live_with_a_recording_and_the_dashboard(gaze, tmp_path, monkeypatch):
-    from streamgaze.web.dashboard import Dashboard
-
     def blinking(window):
         return min(len(window.blinks), 1)
 
@@ -130,11 +128,11 @@ def test_a_function_runs_live_with_a_recording_and_the_dashboard(gaze, tmp_path,
         live = streamgaze.Monitor(
             sender.url, blinking, windows=3, record=path, on_change=changes.append
         )
-        live.add_output(dashboard := Dashboard(live, 0))
+        dashboard = streamgaze.share(live, web_port=0)
         with live:
             sender.play(speed=30)
             until(lambda: live.pipeline().elapsed > 59.9)
-            with urllib.request.urlopen(dashboard.url) as page:
+            with urllib.request.urlopen(dashboard) as page:
                 assert page.status == 200
     table = streamgaze.predict(path, blinking)
     fired = [(c.state, round(c.elapsed, 2)) for c in changes if c.state != "unknown"]
