@@ -19,6 +19,7 @@ from streamgaze.live.acquisition import Acquisition
 from streamgaze.options import split_options
 from streamgaze.paths import claim, free_name
 from streamgaze.sources import is_source
+from streamgaze.training.personal import MIN_BLOCKS
 from streamgaze.web.task.labelling import enough, require_blocks
 from streamgaze.web.task.session import open_task
 
@@ -145,7 +146,7 @@ def calibrate(
             if not recording.exists():
                 raise
         if not session.finished.is_set():
-            raise TaskStopped(participant, recording, path, enough(session.labelled))
+            raise TaskStopped(participant, recording, path, enough(session.labelled, MIN_BLOCKS))
         log.info("Recorded the task to %s. Fitting the model.", recording)
         return _fit(formats.read(recording), recording, labelling, participant, path, any_scene)
     file = None if isinstance(source, Gaze) else Path(source)
@@ -198,7 +199,7 @@ def _fit(
     from streamgaze.training.personal.fitting import fit_personal
 
     if labelling == Labelling():
-        require_blocks(gaze.markers)
+        require_blocks(gaze.markers, MIN_BLOCKS)
     blocks = labelled_blocks(gaze, labelling)
     for warning in gaze.warnings:
         log.warning("%s: %s", recording or participant, warning)

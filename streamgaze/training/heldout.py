@@ -89,10 +89,10 @@ class HeldOut:
     def interval(self) -> list[float]:
         """Resampling people, or independent trials where there are fewer than five people."""
         answered = self.answered
-        few = len(set(answered.people)) < 5
+        few = len(set(answered.people)) < scores.FEW_PEOPLE
         units = self.study.groups[answered.trial] if few else answered.people
         counts = np.array([part.counts() for _, part in answered._split(units)])
-        return scores.bootstrap_interval(counts, self.multilabel)
+        return scores.bootstrap_interval(counts, self.multilabel, self.chance()["effective_trials"])
 
     def chance(self) -> dict[str, Any]:
         """The threshold counts independent trials: windows of one trial are not."""

@@ -27,11 +27,16 @@ def describe_study(study: Study) -> dict[str, Any]:
             "trials": len(trials),
             "minutes": sum(trial.seconds for trial in trials) / 60,
         }
+    tables = study.recordings.tables if study.recordings else []
+    paths = [path.name for path in tables] or sorted({trial.path for trial in study.trials})
     return {
+        "name": ", ".join(paths) if len(paths) <= 3 else f"{len(paths)} recordings",
         "people": len(set(study.people)),
         "trials": len(study.trials),
         "independent_trials": len(set(study.groups)),
         "simulated": any(trial.tracker.simulated for trial in study.trials),
+        "rendered": sum(trial.scanpath is not None for trial in study.trials),
+        "datasets": sorted({trial.dataset for trial in study.trials}),
         "tasks": sorted({trial.task for trial in study.trials if trial.task}),
         "classes": classes,
         "markers": study.markers,

@@ -2,6 +2,7 @@
 
 import itertools
 import platform
+from datetime import datetime
 from importlib import metadata
 from typing import Any
 
@@ -45,6 +46,7 @@ def assemble(
         "reference": _reference(entries),
         "seen_in_training": seen,
         "study": describe_study(study) | {"multilabel": study.multilabel},
+        "date": datetime.now().astimezone().isoformat(timespec="seconds"),
         "versions": _versions(),
         "comparisons": _comparisons(entries),
         "settings": entries,

@@ -11,6 +11,9 @@ from streamgaze.gaze import Floats
 Bools = NDArray[np.bool_]
 Z = 1.96
 RESAMPLES = 2000
+FEW_PEOPLE = 5
+"""With fewer, independent trials are resampled instead."""
+FEW_UNITS = 20
 CALIBRATION_BINS = 10
 
 
@@ -77,12 +80,22 @@ def wilson_interval(score: float, trials: int) -> list[float]:
     return [(centre + side * spread) / (1 + Z**2 / trials) for side in (-1, 1)]
 
 
-def bootstrap_interval(counts: Floats, multilabel: bool) -> list[float]:
-    """The 95% interval of balanced accuracy, resampling the (units, 4, classes) tallies."""
-    units = len(counts)
+def bootstrap_interval(counts: Floats, multilabel: bool, trials: int) -> list[float]:
+    """The 95% interval of balanced accuracy, resampling the (units, 4, classes) tallies.
+
+    Plain percentiles are too narrow for few units, so they are expanded as a t interval is. And no
+    resample holds an outcome that was never seen, so the interval allows for the share of them
+    that so many independent ``trials`` could have missed.
+    """
+    units, tail = len(counts), 0.025
     drawn = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), RESAMPLES)
     scores = balanced_accuracy(np.tensordot(drawn, counts, 1), multilabel)
-    return np.quantile(scores, [0.025, 0.975]).tolist()
+    if 1 < units < FEW_UNITS:
+        tail = stats.norm.cdf(stats.t.ppf(tail, units - 1) * (units / (units - 1)) ** 0.5)
+    low, high = np.quantile(scores, [tail, 1 - tail]).tolist()
+    score = float(balanced_accuracy(counts.sum(axis=0), multilabel))
+    seen = wilson_interval(1, trials)[0]
+    return [min(low, score * seen), max(high, 1 - (1 - score) * seen)]
 
 
 def calibration(truth: Bools, probabilities: Floats, multilabel: bool) -> dict[str, Any]:

@@ -45,12 +45,13 @@ class Timeline:
         self._charted = ChartRows(lambda kind, row: self._rows[kind].append(row))
         self._deciding: list[tuple[float, str, str | None]] = []  # elapsed, state, reason
         self._baselines: list[tuple[float, dict[str, Any] | None]] = [(0.0, None)]
-        self._advice: dict[str, None] = {}
+        self._advice = {text: text for text in pipeline.advice(gaze.tracker)}
 
     def add(self, predictions: Iterable[Prediction], pipeline: Pipeline) -> None:
         """``pipeline`` has just made them, and still has the settings that it used."""
         self._pipeline = pipeline
-        self._advice |= dict.fromkeys(pipeline.advice(self.gaze.tracker))
+        for text in pipeline.advice(self.gaze.tracker):
+            self._advice.setdefault(text, f"Noticed at {pipeline.elapsed:,.0f} s: {text}")
         for prediction in predictions:
             self._charted.add(prediction, pipeline)
             if prediction.window == pipeline.trigger.settings.window:
@@ -76,7 +77,7 @@ class Timeline:
             "simulated": gaze.tracker.simulated,
             "facts": self._facts(duration, sum(unknown.values())),
             "notes": [f"{note[:1].upper()}{note[1:].rstrip('.')}." for note in self.notes],
-            "warnings": [*gaze.warnings, *self._advice],
+            "warnings": [*gaze.warnings, *self._advice.values()],
             "states": {name: at for at, name in enumerate(settings["classes"])} | {UNKNOWN: -1},
             "shares": time_by_marker(runs, [Marker(0, "Whole recording")], duration)
             + time_by_marker(runs, markers, duration),

@@ -102,7 +102,7 @@ def test_the_task_ends_even_if_no_block_counts_and_the_researcher_is_told_why(dr
     assert ["again" in own for own in feedback] == [True] * 3 + [False] * 6
     assert post(driver.url, "next") is None
     with pytest.raises(StreamgazeError) as refused:
-        require_blocks(driver.markers)
+        require_blocks(driver.markers, 2)
     assert "in 8, the tracker lost the eyes; in 1, the participant lost track" in str(refused.value)
     assert "Adjust the tracker" in str(refused.value)
 

@@ -13,7 +13,7 @@ from streamgaze.training.personal.blocks import (
 )
 from streamgaze.training.personal.fitting import fit_personal
 from streamgaze.training.personal.head import fit_head
-from streamgaze.training.personal.scoring import held_out, score, verdict
+from streamgaze.training.personal.scoring import held_out, score
 
 PUPILS, RIGHT_EYE = [2, 5], [3, 4, 5]
 
@@ -100,13 +100,14 @@ def test_labels_that_mean_nothing_are_seldom_called_better():
     random = np.random.default_rng(0)
     scores = [score(rows, held_out(rows, [30]), 1) for rows in (noise(random) for _ in range(100))]
     assert 0.45 < np.mean([own.personal for own in scores]) < 0.55
-    assert sum("no better than chance" in verdict(own) for own in scores) >= 93
+    assert sum(not own.beats_chance for own in scores) >= 93
 
 
 def test_a_default_that_is_already_right_is_recommended():
     rows = noise(np.random.default_rng(0))
     rows.log_odds[:] = np.where(rows.internal, 4, -4)
-    assert "no better than default" in verdict(score(rows, held_out(rows, [30]), 1))
+    result = score(rows, held_out(rows, [30]), 1)
+    assert (result.beats_chance, result.beats_default) == (True, False)
 
 
 def test_blocks_too_short_for_a_window_leave_that_window_out():

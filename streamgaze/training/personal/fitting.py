@@ -10,6 +10,7 @@ from streamgaze.models import Model, load_model
 from streamgaze.models.dictated import Detector
 from streamgaze.training.calibration import LEVELS
 from streamgaze.training.detectors import holds_dictated
+from streamgaze.training.personal import MIN_BLOCKS
 from streamgaze.training.personal.blocks import (
     EXTRAS,
     SKIP,
@@ -20,10 +21,7 @@ from streamgaze.training.personal.blocks import (
     read_windows,
 )
 from streamgaze.training.personal.head import fit_head
-from streamgaze.training.personal.scoring import BlockScore, held_out, score, verdict
-
-MIN_BLOCKS = 2
-"""Of each label: one to fit on and one to hold out."""
+from streamgaze.training.personal.scoring import BlockScore, held_out, score
 
 
 @dataclass(frozen=True)
@@ -32,19 +30,6 @@ class Calibration:
     scores: dict[float, BlockScore]
     """By window length."""
     extras: list[str]
-
-    def summary(self) -> list[str]:
-        """The scores in words. The verdict, last, is that of the longest window."""
-        lines = [
-            f"{length:g} s windows: personal {s.personal:.2f}, default {s.default:.2f}, gain "
-            f"{s.personal - s.default:+.2f} (95% interval {s.gain_interval[0]:+.2f} to "
-            f"{s.gain_interval[1]:+.2f}); chance reaches {s.chance:.2f}. "
-            f"{s.blocks} blocks, {s.answered:.0%} of windows answered."
-            for length, s in self.scores.items()
-        ]
-        inputs = ", ".join(["eye movements", *self.extras])
-        heading = f"Balanced accuracy on held-out blocks, from {inputs}:"
-        return [heading, *lines, verdict(self.scores[max(self.scores)])]
 
 
 def fit_personal(

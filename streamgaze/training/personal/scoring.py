@@ -66,21 +66,6 @@ def score(rows: BlockWindows, log_odds: Floats, answered: float) -> BlockScore:
     )
 
 
-def verdict(result: BlockScore) -> str:
-    if not result.beats_chance:
-        also = "" if result.beats_default else ", and no better than default"
-        return (
-            f"The personal model is no better than chance on held-out blocks{also}. Do not rely on "
-            "it: check the tracker's fit, and calibrate again or for longer."
-        )
-    if not result.beats_default:
-        return (
-            "The personal model is better than chance, but no better than default as far as these "
-            "blocks can tell. Keep using default, or calibrate for longer."
-        )
-    return "The personal model is better than default and than chance on held-out blocks."
-
-
 def _by_block(rows: BlockWindows, log_odds: Floats) -> list[Floats]:
     """For each label, the share of each block's windows that were right."""
     right = np.bincount(rows.block, (log_odds > 0) == rows.internal)

@@ -11,8 +11,6 @@ from streamgaze.sources import Chunk
 from streamgaze.web.task.problems import LABELS, Task
 
 STREAM = "calibration"
-FEWEST_BLOCKS = 2
-"""Of each label, for a model: one to fit on and one to hold out."""
 
 
 class Fault(NamedTuple):
@@ -49,14 +47,16 @@ def opening_markers(task: Task, fault: str | None) -> list[str]:
     return [f"rejected {task}: {FAULTS[fault].words}"] if fault else [str(task), task.label]
 
 
-def enough(labelled: Counter[str]) -> bool:
-    return all(labelled[label] >= FEWEST_BLOCKS for label in LABELS)
+def enough(labelled: Counter[str], fewest: int) -> bool:
+    return all(labelled[label] >= fewest for label in LABELS)
 
 
-def require_blocks(markers: Iterable[Marker]) -> None:
-    """Refuse a recording of the task in which too few blocks counted, and say why they did not."""
+def require_blocks(markers: Iterable[Marker], fewest: int) -> None:
+    """Refuse a recording of the task in which under ``fewest`` of a label counted, and say why."""
     own = Counter(marker.label for marker in markers if marker.stream == STREAM)
-    if not any(label.startswith(("practice ", "rejected ")) for label in own) or enough(own):
+    if not any(label.startswith(("practice ", "rejected ")) for label in own) or enough(
+        own, fewest
+    ):
         return
     lost = Counter(
         fault
@@ -68,7 +68,7 @@ def require_blocks(markers: Iterable[Marker]) -> None:
     remedy = lost.most_common(1)[0][0].remedy if lost else "Let the task run to its end"
     raise StreamgazeError(
         f"No model was fitted, because too few blocks counted: {own['external']} external and "
-        f"{own['internal']} internal, where {FEWEST_BLOCKS} of each are needed. "
+        f"{own['internal']} internal, where {fewest} of each are needed. "
         + (f"Of the other {lost.total()}: {causes}. " if lost else "")
         + f"{remedy}, and calibrate again."
     )
