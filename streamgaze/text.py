@@ -16,6 +16,11 @@ def sentences(text: str) -> list[str]:
     return re.split(r"(?<=\.)\s+", text)
 
 
+def headline(text: str) -> str:
+    """The first sentence, without its full stop."""
+    return sentences(text)[0].rstrip(".")
+
+
 def command_line(words: Iterable[object]) -> str:
     """The streamgaze command with these arguments, quoted for this system's shell."""
     quote = _quoted_for_windows if os.name == "nt" else shlex.quote

@@ -139,8 +139,12 @@ class Predictor(Referenced):
         """What the experimenter should know of the recent gaze, each in a sentence or two."""
         window = self.last_windows.get(self.windows[-1])
         advice = [self._wrong_wearer(), self.baseline_fault, *self._reference_advice()]
-        if window and window.quality > 0.5 and not (window.binocular.any() or tracker.combined):
-            advice.append("Only one eye is tracked. Predictions go on with that eye.")
+        one_eyed = window and window.quality > max(0.5, 2 * window.binocular.mean())
+        if one_eyed and not tracker.combined:
+            advice.append(
+                "Only one eye is tracked. Predictions go on with that eye. If the tracker should "
+                "see both, adjust it."
+            )
         if self.unfamiliar and self.model.baseline:
             advice.append(
                 "This gaze is unlike what the model was trained on. Take a baseline of the "

@@ -121,7 +121,7 @@ def _exclusions(entry: Entry) -> str:
         return f"every test {_example(entry)} was answered"
     why = "; ".join(f"{reason.partition(':')[0]}: {n}" for reason, n in reasons.most_common())
     tested = _count(entry["examples"], f"test {_example(entry)}")
-    return f"{reasons.total()} of {tested} went unanswered ({why})"
+    return f"of {tested}, {reasons.total():,} went unanswered ({why})"
 
 
 def _protocol(results: Entry) -> str:

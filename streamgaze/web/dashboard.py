@@ -5,9 +5,11 @@ from __future__ import annotations
 import asyncio
 import base64
 import itertools
+import math
 import threading
 import uuid
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 USUAL_PORT = 8765
 _PAUSE = 0.15
 """Seconds for which an answer is held back, which sets the pace of the page."""
+_TRACED_FOR = 2.0
 _SHADES = np.array([[11, 14, 20, 255], [88, 72, 170, 255], [255, 240, 170, 255]])
 """RGBA for image values of -1, 0 and 1."""
 
@@ -47,6 +50,7 @@ class Dashboard(Output):
         self._adding = threading.Lock()
         self._histories = {source: History(self._serials) for source in monitor.sources}
         self._sources: dict[str, Source] = {}
+        self._traced: dict[str, float] = {}  # when a page last asked for each source's gaze
         routes = [
             web.get("/news", self._news),
             web.get("/images", self._images),
@@ -66,8 +70,9 @@ class Dashboard(Output):
 
     def prediction(self, prediction: Prediction) -> None:
         pipeline = self._monitor.pipeline(prediction.source)
+        traced = monotonic() - self._traced.get(prediction.source, -math.inf) < _TRACED_FOR
         with self._adding:
-            self._histories[prediction.source].add_prediction(prediction, pipeline)
+            self._histories[prediction.source].add_prediction(prediction, pipeline, traced)
 
     def close(self) -> None:
         self._server.close()
@@ -87,16 +92,17 @@ class Dashboard(Output):
             | self._histories[status.source].news(int(after), cursor)
             for status in statuses
         ]
-        recording = statuses[0].recording
+        recording, first = statuses[0].recording, monitor.pipeline(monitor.sources[0])
         return web.json_response(
             {
                 "run": self._run,
                 "cursor": cursor,
                 "model": monitor.model_name,
+                "reference": first.settings.get("reference"),
                 "takes_baseline": bool(monitor.model.baseline),
                 "recording": recording and Path(recording).name,
                 "unwritten": statuses[0].recording_problem,
-                "settings": chart_settings(monitor.pipeline(monitor.sources[0])),
+                "settings": chart_settings(first),
                 "wearers": wearers,
             }
         )
@@ -124,8 +130,11 @@ class Dashboard(Output):
         time, samples = self._histories[source].recent_gaze()
         both = len(time) and not tracker.combined
         eyes = np.isfinite(samples[:, [LEFT_X, RIGHT_X]]).mean(axis=0).tolist() if both else None
-        drawn = traces(time, samples, tracker, TRACE_RATE) if traced else None
-        return {"eyes": eyes, "traces": drawn}
+        if not traced:
+            return {"eyes": eyes}
+        self._traced[source] = monotonic()
+        group = {"group": self._histories[source].group}
+        return {"eyes": eyes, "traces": traces(time, samples, tracker, TRACE_RATE) | group}
 
     async def _images(self, request: web.Request) -> web.Response:
         windows = self._monitor.last_windows(self._known(request.query.get("source", "")))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from streamgaze.features.inputs import FROZEN, LOW_QUALITY, LOW_RATE, NO_PUPIL, ONE_EYE
+from streamgaze.features.inputs import EYES_CLOSED, FROZEN, LOW_QUALITY, LOW_RATE, NO_PUPIL, ONE_EYE
+from streamgaze.models.pupil_unit import OTHER_UNIT
 from streamgaze.pipeline import Smoothing
-from streamgaze.text import sentences
+from streamgaze.text import headline, sentences
 
 if TYPE_CHECKING:
     from streamgaze.live.status import Status
@@ -17,6 +18,11 @@ POOR_SIGNAL = 0.7
 _REFIT = "Check the tracker's fit, and that it sees the pupils."
 _REFUSALS = {
     LOW_QUALITY: ("Eyes lost", _REFIT),
+    EYES_CLOSED: ("Eyes closed", "See whether the wearer is resting or drowsy."),
+    OTHER_UNIT: (
+        "Wrong pupil unit",
+        "Set the tracker as it was for training, or use another model.",
+    ),
     FROZEN: ("Frozen gaze", "The tracker repeats one position. Restart its software."),
     LOW_RATE: ("Too few samples", "Raise the tracker's rate, or take load off its computer."),
     NO_PUPIL: ("No pupil size", "This model needs it. Turn it on, or use another model."),
@@ -45,6 +51,7 @@ def glance(
         "troubles": [trouble._asdict() for trouble in troubles],
         "quality": latest.quality if fresh and latest.reason != FROZEN else None,
         "latency_ms": latest.latency_ms if fresh else None,
+        "basis": _basis(latest),
         "baseline": {
             "in_use": status.baseline,
             "remaining": status.baseline_remaining,
@@ -60,20 +67,26 @@ def _verdict(
     if status.problem:
         minutes, seconds = divmod(round(status.silent_for), 60)
         return {"state": "no signal", "because": f"for {minutes}:{seconds:02}"}
+    because, hint = "", ""  # no one number decides among more than two classes
     if latest.window not in status.predictions:
         because = f"filling the {latest.window:g} s window"
-    elif latest.reason or latest.smoothed is None:
-        because = sentences(latest.reason or "no answer")[0].rstrip(".")
-    elif len(classes) != 2:
-        because = ""  # no one number decides among more
-    else:
-        because = f"{latest.smoothed:.0%} {classes[-1]}"
-        past = (latest.smoothed > smoothing.threshold) != (latest.state == classes[-1])
+    elif latest.status != "ok" or latest.smoothed is None:
+        because, _, hint = headline(latest.reason or "no answer").partition(": ")
+    elif len(classes) == 2:
+        low, high = smoothing.band
+        because = f"{latest.smoothed:.0%} {classes[1]}"
         if latest.state not in classes:
             because += ", undecided"
-        elif past:
+        elif latest.smoothed < high if latest.state == classes[1] else latest.smoothed > low:
             because += ", borderline"
-    return {"state": latest.state, "because": because}
+    return {"state": latest.state, "because": because, "hint": hint}
+
+
+def _basis(latest: Prediction) -> str:
+    """What the reference has to do with this answer."""
+    if latest.stimulus is None:
+        return "no stimulus is playing"
+    return f"not used: {latest.mismatch}" if latest.mismatch else f"in use for {latest.stimulus}"
 
 
 def _troubles(status: Status, latest: Prediction, fresh: bool) -> Iterator[Trouble]:
@@ -94,6 +107,4 @@ def _troubles(status: Status, latest: Prediction, fresh: bool) -> Iterator[Troub
 
 
 def _waits_for(status: Status) -> str:
-    return (
-        "no signal" if status.problem else sentences(status.baseline_waiting or "")[0].rstrip(".")
-    )
+    return "no signal" if status.problem else headline(status.baseline_waiting or "")

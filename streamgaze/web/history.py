@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamgaze.gaze import CHANNELS, Floats
-from streamgaze.web.traces import ChartRows
+from streamgaze.web.traces import ChartRows, group_rows
 
 if TYPE_CHECKING:
     from streamgaze.models import Prediction
@@ -32,6 +32,8 @@ class History:
     def __init__(self, serials: Iterator[int]) -> None:
         self.origin: float | None = None
         """The first sample's time on the run clock."""
+        self.group: list[list[float | None]] = []
+        """Where other viewers looked lately, kept up while a page shows this source's gaze."""
         self._serials = serials
         self._rows: dict[str, deque[tuple[int, list[Any]]]] = {
             kind: deque(maxlen=MAX_ROWS) for kind in (*ChartRows.KINDS, "markers")
@@ -52,9 +54,11 @@ class History:
                     "markers", [round(marker.time - self.origin, 3), marker.label[:MAX_LABEL]]
                 )
 
-    def add_prediction(self, prediction: Prediction, pipeline: Pipeline) -> None:
+    def add_prediction(self, prediction: Prediction, pipeline: Pipeline, traced: bool) -> None:
         if self.origin is not None:
             self._charted.add(prediction, pipeline)
+        if traced and prediction.window == pipeline.trigger.settings.window:
+            self.group = group_rows(pipeline, prediction, TRACE_SECONDS)
 
     def news(self, after: int, until: int) -> dict[str, list[list[Any]]]:
         """The rows of each kind with serial numbers between the two."""

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from streamgaze.gaze import Floats, Gaze, Marker, elapsed_seconds
 from streamgaze.models import UNKNOWN, Prediction
-from streamgaze.text import sentences
+from streamgaze.reference.weights import REFERENCE
+from streamgaze.text import headline
 from streamgaze.web.rendering import write_page
-from streamgaze.web.traces import TRACE_RATE, ChartRows, chart_settings, traces
+from streamgaze.web.traces import TRACE_RATE, ChartRows, chart_settings, group_rows, traces
 
 if TYPE_CHECKING:
     from streamgaze.pipeline import Pipeline
@@ -45,17 +46,23 @@ class Timeline:
         self._charted = ChartRows(lambda kind, row: self._rows[kind].append(row))
         self._deciding: list[tuple[float, str, str | None]] = []  # elapsed, state, reason
         self._baselines: list[tuple[float, dict[str, Any] | None]] = [(0.0, None)]
+        self._bases: Counter[str | None] = Counter()
+        self._grouped = 0.0  # the seconds up to which other viewers' gaze is held
         self._advice = {text: text for text in pipeline.advice(gaze.tracker)}
 
-    def add(self, predictions: Iterable[Prediction], pipeline: Pipeline) -> None:
+    def add(self, predictions: Sequence[Prediction], pipeline: Pipeline) -> None:
         """``pipeline`` has just made them, and still has the settings that it used."""
         self._pipeline = pipeline
         for text in pipeline.advice(self.gaze.tracker):
             self._advice.setdefault(text, f"Noticed at {pipeline.elapsed:,.0f} s: {text}")
+        if predictions and (seconds := predictions[-1].elapsed - self._grouped) > 0:
+            self._rows["group"] += group_rows(pipeline, predictions[-1], seconds)
+            self._grouped = predictions[-1].elapsed
         for prediction in predictions:
             self._charted.add(prediction, pipeline)
             if prediction.window == pipeline.trigger.settings.window:
                 self._deciding.append((prediction.elapsed, prediction.state, prediction.reason))
+                self._bases[prediction.basis] += prediction.status == "ok"
             if prediction.status == "ok" and prediction.baseline != self._baselines[-1][1]:
                 self._baselines.append((prediction.elapsed, prediction.baseline))
 
@@ -65,7 +72,7 @@ class Timeline:
         axis = np.maximum.accumulate(elapsed_seconds(gaze.time))
         duration, markers = float(axis.max(initial=0)), _markers(gaze, axis)
         runs, unknown = _runs(self._deciding, self._pipeline.step, duration)
-        track = {kind: self._rows[kind] for kind in ChartRows.KINDS} | {
+        track = {kind: self._rows[kind] for kind in (*ChartRows.KINDS, "group")} | {
             "states": runs,
             "markers": [marker[:2] for marker in markers],
             "end": duration,
@@ -94,6 +101,9 @@ class Timeline:
             else f"none from {since:.0f} s"
             for since, values in self._baselines[1:]
         ]
+        if reference := pipeline.settings.get("reference"):
+            used = self._bases[REFERENCE] / max(self._bases.total(), 1)
+            reference = f"{reference}, used in {used:.0%} of answers"
         return {
             "Recording": self.name,
             "Wearer": pipeline.participant or "not named",
@@ -104,7 +114,7 @@ class Timeline:
             "State from": f"{pipeline.trigger.settings.window:g} s windows, "
             f"smoothed over {pipeline.smoothing.seconds:g} s",
             "Baseline": "; ".join(baselines) or "none",
-            "Reference": "none",
+            "Reference": reference or "none",
         }
 
 
@@ -151,7 +161,7 @@ def _runs(
     moments: list[tuple[float, str, str | None]] = [(0.0, UNKNOWN, _FILLING)]
     following = [elapsed for elapsed, _, _ in deciding[1:]] + [duration]
     for (elapsed, state, reason), then in zip(deciding, following):
-        moments.append((elapsed, state, sentences(reason or "undecided")[0].rstrip(".")))
+        moments.append((elapsed, state, headline(reason or "undecided")))
         if then - elapsed > 1.5 * step:
             moments.append((elapsed + step, UNKNOWN, _FILLING))
     moments = [moment for moment in moments if moment[0] <= duration]

@@ -19,7 +19,7 @@ _COARSE = Preprocessing(rate=1)  # blinks are found before resampling
 class ChartRows:
     """Turns one source's predictions into the rows of a track, and calls ``keep(kind, row)``."""
 
-    KINDS = ("windows", "smoothed", "states", "thresholds")
+    KINDS = ("windows", "smoothed", "states", "thresholds", "cues")
 
     def __init__(self, keep: Callable[[str, list[Any]], object]) -> None:
         self._keep = keep
@@ -32,17 +32,16 @@ class ChartRows:
         if prediction.window == pipeline.trigger.settings.window:
             self._keep("smoothed", [time, smoothed and round(smoothed, 3)])
             self._step("states", time, prediction.state)
+        if prediction.cue:
+            self._keep("cues", [time])
         if len(classes) == 2:  # no one threshold decides among more
-            self._step(
-                "thresholds",
-                time if "thresholds" in self._steps else 0,
-                pipeline.smoothing.threshold,
-            )
+            since = time if "thresholds" in self._steps else 0
+            self._step("thresholds", since, *pipeline.smoothing.band)
 
-    def _step(self, kind: str, time: float, value: object) -> None:
-        if value != self._steps.get(kind):
-            self._steps[kind] = value
-            self._keep(kind, [time, value])
+    def _step(self, kind: str, time: float, *values: object) -> None:
+        if values != self._steps.get(kind):
+            self._steps[kind] = values
+            self._keep(kind, [time, *values])
 
 
 def chart_settings(pipeline: Pipeline) -> dict[str, Any]:
@@ -62,8 +61,23 @@ def traces(axis: Floats, samples: Floats, tracker: Tracker, rate: float) -> dict
     }
 
 
+def group_rows(pipeline: Pipeline, latest: Prediction, seconds: float) -> list[list[float | None]]:
+    """Where the middle half of the other viewers looked, in so many seconds up to ``latest``.
+
+    A row holds the time, and the lower and upper quartile of x and then of y.
+    """
+    end = latest.time + latest.shift
+    if (group := pipeline.group_gaze(end - seconds, end)) is None:
+        return []
+    ordered = np.sort(group.positions, axis=0)  # viewers who were lost come last
+    last = np.maximum(np.isfinite(ordered).sum(axis=0, keepdims=True) - 1, 0)
+    low, high = (np.take_along_axis(ordered, at, 0)[0] for at in (last // 4, last - last // 4))
+    edges = np.stack([low, high], axis=-1).reshape(-1, 4)
+    return _sample_rows(group.time - end + latest.elapsed, edges, TRACE_RATE)
+
+
 def _sample_rows(axis: Floats, samples: Floats, rate: float) -> list[list[float | None]]:
-    """Time and channels, with None for what is missing."""
+    """Time and values, with None for what is missing."""
     _, kept = np.unique(np.floor(axis * rate), return_index=True)
     rows = np.column_stack([axis[kept].round(3), samples[kept].round(2)])
     return np.where(np.isfinite(rows), rows, None).tolist()  # type: ignore[call-overload]

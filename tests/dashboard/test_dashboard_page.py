@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from support import audience
 from support.browser import OVERFLOWING
 from support.live import Sender
 
@@ -13,6 +14,7 @@ import streamgaze
 from streamgaze import Monitor, Prediction, Smoothing, load_model, simulate
 from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.live.status import Status
+from streamgaze.models.dictated import DICTATED
 from streamgaze.web.dashboard import Dashboard
 from streamgaze.web.glance import glance
 
@@ -128,6 +130,14 @@ def test_warnings_stand_side_by_side_with_their_remedies(page, tmp_path):
         expect(fact(page, "Signal")).to_have_text("–")
 
 
+def test_a_viewer_is_drawn_over_the_reference(page):
+    options = {"reference": audience.reference(), "stimulus": "film"}
+    with watching(page, [audience.viewer(20)], model=audience.reading_model(), speed=2, **options):
+        expect(page.locator(".gaze .plot path.group").first).to_have_attribute("d", re.compile("Z"))
+        expect(fact(page, "Reference")).to_have_text("in use for film")
+        expect(page.locator("#run")).to_contain_text("reference in memory")
+
+
 def test_sixteen_fit_a_laptop_and_a_phone_keeps_trouble_in_view(page):
     """One real wearer's news, given sixteen times."""
 
@@ -165,6 +175,7 @@ def test_sixteen_fit_a_laptop_and_a_phone_keeps_trouble_in_view(page):
         ("no recent window", False, "filling the 8 s window"),
         ("no recent window", True, "no recent window"),
         ("no signal. The tracker sends no gaze.", True, "no signal"),
+        (DICTATED, True, "gaze follows a target"),
         ("too little valid gaze", True, "too little valid gaze"),
     ],
 )
@@ -175,3 +186,19 @@ def test_unknown_always_has_its_reason(reason, filled, because):
     )
     verdict = glance(status, latest, ("external", "internal"), Smoothing())["verdict"]
     assert (verdict["state"], verdict["because"]) == ("unknown", because)
+
+
+@pytest.mark.parametrize(
+    ("state", "smoothed", "because"),
+    [
+        ("external", 0.3, "30% internal"),
+        ("external", 0.51, "51% internal, borderline"),
+        ("unknown", 0.6, "60% internal, undecided"),
+        ("internal", 0.79, "79% internal, borderline"),
+    ],
+)
+def test_a_number_that_seems_to_belie_the_state_is_explained(state, smoothed, because):
+    latest = Prediction("", 0, 0, 8, "ok", None, state, {}, state, 1.0, smoothed=smoothed)
+    status = Status("lsl://", "", False, None, 0, 60, 0, None, predictions={8: latest})
+    seen = glance(status, latest, ("external", "internal"), Smoothing(10, 0.8, undecided=0.5))
+    assert seen["verdict"]["because"] == because

@@ -91,7 +91,7 @@ def test_the_methods_count_each_exclusion(evaluation):
         "predictions": [{"reason": r} for r in reasons],
     }
     assert (
-        "3 of 4 test windows went unanswered (sampling rate under 20 Hz: 2; eyes closed: 1)."
+        "Of 4 test windows, 3 went unanswered (sampling rate under 20 Hz: 2; eyes closed: 1)."
         in methods_paragraph(results | {"settings": [entry]})
     )
 

@@ -1,4 +1,6 @@
+import copy
 import itertools
+import json
 import re
 
 import numpy as np
@@ -7,9 +9,10 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
+from support import audience
 from support.browser import OVERFLOWING, printed
 
-from streamgaze import Gaze, Marker, Pipeline, Prediction, formats, simulate
+from streamgaze import Gaze, Marker, Pipeline, Prediction, Smoothing, formats, predict, simulate
 from streamgaze.cli import cli
 from streamgaze.sources import Chunk
 from streamgaze.web.history import TRACE_SECONDS, History
@@ -64,6 +67,23 @@ def test_dragging_zooms_the_charts(report):
     expect(internal).to_have_count(0)
     report.get_by_text("Show all").click()
     expect(internal).to_have_count(2)
+
+
+def test_the_report_names_its_reference_and_draws_the_group_and_the_cues(tmp_path, page):
+    gaze, absent = copy.deepcopy(audience.viewer(20)), audience.viewer(20, state="internal")
+    gaze.samples[len(gaze.time) // 2 :] = absent.samples[len(gaze.time) // 2 :]
+    gaze.time += 700
+    options = {"reference": audience.reference(), "stimulus": "film", "smoothing": Smoothing(2)}
+    table = predict(gaze, audience.reading_model(), report=tmp_path / "a.html", **options)
+    page.goto((tmp_path / "a.html").as_uri())
+    expect(page.locator(".facts")).to_contain_text(re.compile(r"in memory, used in [1-9]\d+%"))
+    assert page.locator(".plot .cue").count() == table.cue.sum() > 0
+    track = json.loads(page.locator(".card script").text_content())["track"]
+    group, own = (np.array(track[name], float) for name in ("group", "samples"))
+    group = group[group[:, 0] < gaze.duration / 2]
+    across = np.interp(group[:, 0], own[:, 0], own[:, 1])
+    assert np.nanmedian(np.abs(across - group[:, 1:3].mean(axis=1))) < np.nanstd(across) / 3
+    expect(page.locator(".gaze .plot path.group").first).to_have_attribute("d", re.compile("Z"))
 
 
 def test_it_fits_a_phone_follows_the_system_theme_and_prints_dark_on_white(report):

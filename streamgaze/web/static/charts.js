@@ -1,7 +1,8 @@
 // The charts that the dashboard and the recording report share. A track holds, in seconds on one
-// axis: smoothed [[t, p]], windows [[t, p, length]], states [[t, state]], thresholds [[t, p]],
-// markers [[t, label]], blinks [[from, to]], samples [[t, left x, left y, left pupil, right x,
-// right y, right pupil]], pupil_mm, and its end. Null is missing.
+// axis: smoothed [[t, p]], windows [[t, p, length]], states [[t, state]], cues [[t]], thresholds
+// [[t, lower, upper]], markers [[t, label]], blinks [[from, to]], samples [[t, left x, left y, left
+// pupil, right x, right y, right pupil]], the group's [[t, least x, most x, least y, most y]],
+// pupil_mm, and its end. Null is missing.
 // A chart stretches to its box, so it fits any screen or paper.
 "use strict";
 
@@ -23,6 +24,16 @@ function bisect(rows, time) {
     else high = middle;
   }
   return low;
+}
+
+const within = (rows, [from, to]) => rows.slice(bisect(rows, from), bisect(rows, to));
+
+// Few enough rows to draw, and the longest step between them that is no gap.
+function thinned(all) {
+  const stride = Math.ceil(all.length / MOST_POINTS);
+  const rows = all.filter((_, index) => index % stride === 0);
+  const steps = Float64Array.from(rows.slice(1), (row, at) => row[0] - rows[at][0]).sort();
+  return [rows, Math.max(0.12, 3 * (steps[steps.length >> 1] ?? 0))];
 }
 
 function vector(tag, attributes, ...children) {
@@ -80,6 +91,14 @@ class Plot {
     }
     this.path(className, d);
   }
+
+  // Fills between `column` and the next, likewise.
+  band(className, rows, column, gap) {
+    const point = (row, offset) => `${this.x(row[0])} ${this.y(row[column + offset])}`;
+    const joined = (one, other) => one[column] !== null && other[column] !== null && other[0] - one[0] <= gap;
+    const piece = (one, other) => `M${point(one, 0)}L${point(other, 0)}L${point(other, 1)}L${point(one, 1)}Z`;
+    this.path(`area ${className}`, rows.slice(1).map((row, at) => (joined(rows[at], row) ? piece(rows[at], row) : "")).join(""));
+  }
 }
 
 function pathKey(className, text) {
@@ -114,8 +133,9 @@ function drawSmoothed(box, track, span, { classes, step }, beneath = () => {}) {
   const spans = stateSpans(plot, track);
   classes.forEach((name, index) => plot.shade("in-state", spans.filter((own) => own[2] === name), { "data-class": index }));
   beneath(plot);
-  const levels = plot.visible(track.thresholds).map(([time, level], index) => `${index ? `H${plot.x(time)}V` : "M0 "}${plot.y(level)}`);
-  if (levels.length) plot.path("threshold", `${levels.join("")}H${SIDE}`);
+  const limits = plot.visible(track.thresholds);
+  const steps = (side) => `${limits.map((row, index) => `${index ? `H${plot.x(row[0])}V` : "M0 "}${plot.y(row[side])}`).join("")}H${SIDE}`;
+  if (limits.length) plot.path("threshold", [...new Set([steps(1), steps(2)])].join(""));
   plot.line("smoothed", plot.visible(track.smoothed), 1, 4 * step);
   return plot;
 }
@@ -130,6 +150,7 @@ function drawProbability(figure, track, span, settings) {
     ...lengths.map((length) => pathKey(style(length), `${length} s`)),
     ...(track.thresholds.length ? [pathKey("threshold", "threshold")] : []),
     ...[...classes, "unknown"].map((state) => stateKey(state, classes)),
+    ...(track.cues.length ? [element("span", "", "▼ cue")] : []),
   ]);
   const plot = drawSmoothed(box, track, span, settings, (under) => {
     under.axes([0, 0.25, 0.5, 0.75, 1], percent);
@@ -138,7 +159,8 @@ function drawProbability(figure, track, span, settings) {
   for (const [from, to, state] of stateSpans(plot, track)) {
     plot.label("swatch", "", { left: plot.x(from), width: plot.x(to) - plot.x(from) }).dataset.class = classes.indexOf(state);
   }
-  drawMarkers(plot, track.markers.slice(bisect(track.markers, plot.from), bisect(track.markers, plot.to)));
+  for (const [time] of within(track.cues, span)) plot.label("cue", "▼", { left: plot.x(time) });
+  drawMarkers(plot, within(track.markers, span));
 }
 
 // Every marker gets its line, and those with room their label.
@@ -153,11 +175,9 @@ function drawMarkers(plot, markers) {
   });
 }
 
-// `lines` are [column, class]. The scale spans at least `least`.
-function drawTrace(box, track, span, lines, least, unit) {
-  let rows = track.samples.slice(bisect(track.samples, span[0]), bisect(track.samples, span[1]));
-  const stride = Math.ceil(rows.length / MOST_POINTS);
-  rows = rows.filter((_, index) => index % stride === 0);
+// `lines` and the group's `bands` are [column, class]. The scale spans at least `least`.
+function drawTrace(box, track, span, lines, least, unit, bands = []) {
+  const [rows, gap] = thinned(within(track.samples, span));
   const values = lines.flatMap(([column]) => rows.map((row) => row[column]));
   const known = Float64Array.from(values.filter((value) => value !== null)).sort();
   const [low, high] = [0.005, 0.995].map((share) => known[Math.floor(share * known.length)] ?? 0);
@@ -167,16 +187,18 @@ function drawTrace(box, track, span, lines, least, unit) {
   const plot = new Plot(box, span, [middle - reach, middle + reach]);
   plot.axes(known.length ? [middle - reach, middle, middle + reach] : [], (level) => `${Number(level.toPrecision(4))}${unit}`);
   plot.shade("blink", track.blinks);
-  const gap = Math.max(0.12, (3 * (rows.at(-1)?.[0] - rows[0]?.[0])) / rows.length);
+  const [group, groupGap] = thinned(within(track.group, span));
+  for (const [column, className] of bands) plot.band(className, group, column, groupGap);
   for (const [column, className] of lines) plot.line(className, rows, column, gap);
   if (!known.length) plot.label("empty", "no data");
 }
 
-function drawTraces(within, track, span) {
+function drawTraces(card, track, span) {
   const legend = [pathKey("across", "horizontal"), pathKey("up", "vertical"), pathKey("area blink", "blink")];
-  const gaze = captioned(find(".gaze", within), "Gaze", legend);
-  drawTrace(gaze, track, span, [[4, "across right"], [5, "up right"], [1, "across"], [2, "up"]], 4, "°");
+  if (track.group.length) legend.push(pathKey("area group across", "middle half of the group"));
+  const gaze = captioned(find(".gaze", card), "Gaze", legend);
+  drawTrace(gaze, track, span, [[4, "across right"], [5, "up right"], [1, "across"], [2, "up"]], 4, "°", [[1, "group across"], [3, "group up"]]);
   const eyes = [pathKey("pupil", "left"), pathKey("pupil right", "right")];
-  const pupil = captioned(find(".pupil", within), `Pupil, ${track.pupil_mm ? "mm" : "tracker units"}`, eyes);
+  const pupil = captioned(find(".pupil", card), `Pupil, ${track.pupil_mm ? "mm" : "tracker units"}`, eyes);
   drawTrace(pupil, track, span, [[6, "pupil right"], [3, "pupil"]], 0.4, "");
 }

@@ -13,8 +13,9 @@ const chosen = () => (wearers.length === 1 ? wearers[0] : wearers.find(({ link }
 const counted = (count, one, several) => `${count} ${count === 1 ? one : several}`;
 
 function showRun() {
-  const { model, recording, unwritten } = news;
+  const { model, reference, recording, unwritten } = news;
   const parts = [`model ${model}`, recording ? `${unwritten ? "cannot write" : "● recording"} ${recording}` : "not recording"];
+  if (reference) parts.splice(1, 0, `reference ${reference}`);
   if (wearers.some((wearer) => wearer.news.simulated)) parts.push("simulated gaze");
   write(find("#run"), parts.join(" · "));
   write(find("#unwritten"), unwritten ?? "");

@@ -7,7 +7,7 @@ const HISTORY_SECONDS = 600;
 const IMAGES_MS = 500;
 const SETTLE_MS = 3000; // trouble keeps its place this long, so that tiles do not jump about
 const UNEVEN_EYES = 0.2;
-const KINDS = ["windows", "smoothed", "states", "thresholds", "markers"];
+const KINDS = ["windows", "smoothed", "states", "thresholds", "cues", "markers"];
 const URGENCY = { alarm: 2, caution: 1 };
 
 // Appends `fresh`, and forgets all but one of the rows before `since`.
@@ -23,12 +23,13 @@ function fillWith(target, values, build) {
   target.shown = key;
 }
 
-function showVerdict(within, { state, because, failing }, classes) {
+function showVerdict(within, { state, because, hint, failing }, classes) {
   const verdict = find(".verdict", within);
   verdict.dataset.class = classes.indexOf(state);
   verdict.classList.toggle("failing", Boolean(failing));
   write(find(".state", verdict), state);
   write(find(".because", verdict), because);
+  write(find(".hint", verdict), hint ?? "");
 }
 
 // One share for both eyes, or one for each where they differ.
@@ -85,7 +86,7 @@ class Detail {
 
   fact(name, text) { write(find(`[data-fact="${name}"]`), text); }
 
-  show(wearer, { settings, takes_baseline: takesBaseline }) {
+  show(wearer, { settings, reference, takes_baseline: takesBaseline }) {
     const { root } = this;
     const { news, track } = wearer;
     if (wearer !== this.wearer) Object.assign(this, { wearer, refusal: null });
@@ -95,16 +96,18 @@ class Detail {
     showVerdict(root, news.verdict, settings.classes);
     fillWith(find(".troubles"), news.troubles, (troubles) => troubles.map(notice));
     this.showFacts(news);
+    find('[data-fact="Reference"]').parentElement.hidden = !reference;
     this.showBaseline(news, takesBaseline);
     drawProbability(find(".probability"), track, wearer.last(Number(find("#history").value)), settings);
     if (news.traces) drawTraces(root, track, wearer.last(TRACE_SECONDS));
   }
 
-  showFacts({ trigger, quality, eyes, rate, latency_ms: latency, skipped, marker }) {
+  showFacts({ trigger, quality, eyes, rate, latency_ms: latency, skipped, basis, marker }) {
     this.fact("Trigger", trigger);
     this.fact("Signal", signalShares({ quality, eyes }).join("\n") || "–");
     this.fact("Rate", rate ? `${Math.round(rate)} Hz` : "–");
     this.fact("Latency", (latency === null ? "–" : `${latency.toFixed(1)} ms`) + (skipped ? `, ${skipped} skipped` : ""));
+    this.fact("Reference", basis);
     this.fact("Last marker", marker ?? "none");
   }
 
