@@ -59,6 +59,15 @@ class Entry(NamedTuple):
     name: str
     values: dict[str, Any]
 
+    def moved(self, seconds: float) -> "Entry":
+        """The entry on a clock that is so far ahead. A checkpoint is told, as it holds times."""
+        values = dict(self.values)
+        if values.get("time") is not None:
+            values["time"] += seconds
+        if "parts" in values:
+            values["moved"] = values.get("moved", 0.0) + seconds
+        return Entry(self.time + seconds, self.name, values)
+
 
 @dataclass(frozen=True)
 class Tracker:

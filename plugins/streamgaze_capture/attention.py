@@ -156,7 +156,7 @@ class Streamgaze(Plugin):
         current = stamp == prediction["time"] and self.settings["enabled"]
         if current and prediction["window"] == self.in_use("trigger_window"):
             self.prediction, self._predicted = prediction, time.monotonic()
-            self._change(prediction["trigger"], stamp)
+            self._change(prediction["trigger"], stamp, prediction["cue"])
 
     def _worker_ended(self):
         self.status = {}
@@ -171,11 +171,11 @@ class Streamgaze(Plugin):
         self.prediction = {}
         self._change("unknown", self._transcript.now)
 
-    def _change(self, state, stamp):
+    def _change(self, state, stamp, cue=False):
         if state != self.state:
             self.state = state
-            stamp = self._transcript.annotate(state, stamp)
-            self._transcript.publish("state", stamp, {"state": state})
+            stamp = self._transcript.annotate(state, stamp, cue=cue)
+            self._transcript.publish("state", stamp, {"state": state, "cue": cue})
 
     def in_use(self, name):
         """The value that the worker has for a setting, or None without a worker."""
@@ -202,12 +202,26 @@ class Streamgaze(Plugin):
             return status["problem"] or self.prediction["reason"]
         if not self.prediction:
             return "Waiting for a full window..."
-        owner = status["participant"]
+        return " ".join(filter(None, (self._basis(), self._advice())))
+
+    def _advice(self):
+        status, owner = self.status, self.status["participant"]
         if owner:
             return "This is the personal model of {}, and for nobody else.".format(owner)
         if status["unfamiliar"] and not status["baseline"]:
             return "This gaze is unlike the training data. Take a baseline."
-        return None
+        return " ".join(status["advice"])
+
+    def _basis(self):
+        """With a reference, whether the latest answer was read against it."""
+        if not self.in_use("reference"):
+            return None
+        if not (self.in_use("surface") and self.settings["stimulus_marker"].strip()):
+            return "The reference needs a surface and a stimulus marker."
+        if self.prediction["basis"] == "reference":
+            return "Read against the others who saw {}.".format(self.prediction["stimulus"])
+        why = self.prediction["mismatch"] or "no stimulus is playing"
+        return None if why in self._advice() else "The reference is not used: {}.".format(why)
 
     @guarded
     def set(self, name, value):

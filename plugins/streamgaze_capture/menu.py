@@ -12,6 +12,7 @@ SLIDERS = (
 )
 BASELINE_HELP = "Half a minute of the wearer attending to their ordinary task."
 SURFACE_HELP = "A surface of the Surface Tracker, such as: screen, 53x30cm, 60cm."
+REFERENCE_HELP = "Other viewers' gaze, and the annotation that starts a stimulus, such as video/*."
 
 
 class Panel:
@@ -46,6 +47,9 @@ class Panel:
                     self._control(ui.Text_Input, "surface", "Surface"),
                     self._control(ui.Text_Input, "screen", "Its size"),
                     self._control(ui.Text_Input, "distance", "Its distance"),
+                    ui.Info_Text(REFERENCE_HELP),
+                    self._control(ui.Text_Input, "reference", "Reference file"),
+                    self._control(ui.Text_Input, "stimulus_marker", "Stimulus marker"),
                 ),
                 _folded(
                     "Other programs",

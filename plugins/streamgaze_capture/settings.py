@@ -10,6 +10,8 @@ DEFAULTS = {
     "surface": "",
     "screen": "",
     "distance": "",
+    "reference": "",
+    "stimulus_marker": "",
     # None leaves the value to streamgaze, which reports the one it uses.
     "trigger_window": None,
     "threshold": None,
@@ -44,6 +46,10 @@ def worker_arguments(url, settings):
         for name in TRIGGER
         if settings[name] is not None
     ]
+    if settings["reference"].strip():
+        arguments.append("--reference=" + settings["reference"].strip())
+        patterns = (pattern.strip() for pattern in settings["stimulus_marker"].split(";"))
+        arguments += ["--stimulus-marker=" + pattern for pattern in patterns if pattern]
     if settings["publish_lsl"]:
         arguments.append("--lsl-name=" + (settings["lsl_name"].strip() or DEFAULTS["lsl_name"]))
     if settings["dashboard"]:

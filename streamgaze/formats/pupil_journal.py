@@ -91,7 +91,7 @@ def _mend_clock(gaze: Gaze, lines: list[Entry]) -> list[Entry]:
     mended = []
     for entry, at in zip(lines, _stretches((entry.time for entry in lines), spans)):
         shift = float(shifts[at])
-        mended.append(entry._replace(time=entry.time + shift))
+        mended.append(entry.moved(shift))
         if entry.name == "capture":
             mended.append(Entry(entry.time + shift, "set_clock", {"shift": shift}))
     return mended

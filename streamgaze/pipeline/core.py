@@ -197,6 +197,8 @@ class Pipeline(Predictor):
         for name, part in self._parts().items():
             for field in set(part.KEPT) & set(parts.get(name, ())):
                 setattr(part, field, copy.deepcopy(parts[name][field]))
+        if self._follower and "follower" in parts:
+            self._follower.move(snapshot.get("moved", 0.0))
         for buffer, grid in zip(self._buffers, snapshot.get("grids", ())):
             if grid and len(time):
                 buffer.resume(grid, time, samples)

@@ -160,6 +160,17 @@ class Follower:
         if self._comparison and kept["comparison"]:
             self._comparison.restore(kept["comparison"])
 
+    def move(self, seconds: float) -> None:
+        """Go on with samples that are stamped by a clock so far ahead."""
+
+        def moved(showing: Showing) -> Showing:
+            return showing._replace(time=showing.time + seconds, began=showing.began + seconds)
+
+        self._playlist = Playlist(map(moved, self._playlist.showings))
+        self._time, self._showing = self._time + seconds, moved(self._showing)
+        self._latest, self._until = self._latest + seconds, self._until + seconds
+        self._comparisons = {(n, t + seconds): c for (n, t), c in self._comparisons.items()}
+
     def _in_order(self, time: Floats, samples: Floats) -> tuple[Floats, Floats]:
         """Without late samples. On a new clock, the times of all stimuli mean nothing."""
         time, samples = time[np.isfinite(time)], samples[np.isfinite(time)]

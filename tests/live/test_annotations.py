@@ -63,9 +63,10 @@ def test_a_neon_gets_the_state_once_for_each_recording():
         Reader(source).more()
         output = Annotator()
         output.connected(source)
-        output.change(Change(phone.url, phone.now(), 0, 8, "internal", "", 1, None))
+        output.change(Change(phone.url, phone.now(), 0, 8, "internal", "", 1, None, cue=True))
         until(lambda: phone.listeners)
         for recording in "aab":
             phone.tell({"model": "Recording", "data": {"action": "START", "id": recording}})
-        until(lambda: len(phone.events) >= 4)
-    assert [event["name"][11:] for event in phone.events] == ["unknown"] + ["internal"] * 3
+        until(lambda: len(phone.events) >= 5)
+    names = [event["name"].removeprefix("streamgaze:") for event in phone.events]
+    assert names == ["unknown", "internal", "cue", "internal", "internal"]

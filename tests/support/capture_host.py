@@ -81,13 +81,13 @@ def workers(parent=None):
 
 
 class Host:
-    """``datums`` are stamped from 0 and sent as they fall due, at ``speed`` times real time."""
+    """``datums`` are stamped from ``origin`` and sent when due, at ``speed`` times real time."""
 
     def __init__(self, folder, datums=(), speed=1, **saved):
         self.published, self.annotations, self.drawn = [], [], []
         self.speed, self.worn, self.on_surface = speed, True, None
         self._datums, self._notifications, self._recorder = deque(datums), [], Recorder()
-        self._played, self._origin, self._ticked = 0.0, 5000.0, time.monotonic()
+        self._played, self.origin, self._ticked = 0.0, 5000.0, time.monotonic()
         self.font = mock.Mock()
         self.font.draw_limited_text = lambda x, y, text, width: self.drawn.append(text)
         self._backbone = zmq.Context.instance().socket(zmq.PUB)
@@ -143,11 +143,16 @@ class Host:
     @property
     def now(self):
         """Pupil time."""
-        return self._origin + self._played + self.speed * (time.monotonic() - self._ticked)
+        return self.origin + self._played + self.speed * (time.monotonic() - self._ticked)
 
     def set_clock(self, to):
         """What Pupil Remote does on ``T``."""
-        self._origin += to - self.now
+        self.origin += to - self.now
+
+    def annotate(self, label, time):
+        """What an experiment sends to the backbone."""
+        message = {"topic": "annotation", "label": label, "timestamp": time}
+        self._backbone.send_multipart([b"annotation", msgpack.packb(message)])
 
     def start_recording(self):
         """As in Capture, plugins hear of it one frame after the first that is recorded."""
@@ -194,7 +199,7 @@ class Host:
         return events
 
     def _restamp(self, datum):
-        return datum | {"timestamp": datum["timestamp"] + self._origin}
+        return datum | {"timestamp": datum["timestamp"] + self.origin}
 
     def _draw(self):
         self.drawn.clear()

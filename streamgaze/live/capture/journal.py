@@ -73,4 +73,4 @@ class CaptureJournal(Output):
     def entry(self, source: str, entry: Entry) -> None:
         shift = self._shift if entry.time >= self._clock_began else self._old_shift
         if entry.name != "set_clock":
-            self._report(entry._replace(time=entry.time - (shift or 0.0)))
+            self._report(entry.moved(-(shift or 0.0)))

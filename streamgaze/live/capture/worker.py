@@ -69,12 +69,16 @@ class Link(Output):
         self._monitor, self._orders, self._dashboard = monitor, orders, dashboard
         self._signal = signal
         self._refusal = ("", 0.0)
+        self._fault: str | None = None
         self._writer = Worker("Reporting to Capture", _write)
         self._journal = CaptureJournal(monitor, signal, self._report_entry)
         monitor.add_output(self._journal)
 
     def prediction(self, prediction: Prediction) -> None:
         self._writer.put({"kind": "prediction", **prediction.to_dict()})
+        before, self._fault = self._fault, self._monitor.pipeline().baseline_fault
+        if self._fault and not before:  # a replay finds that by itself, so it has no time
+            self._report_entry(Entry(-math.inf, "cancel_baseline", {}))
 
     def close(self) -> None:
         self._writer.close()
@@ -114,9 +118,10 @@ class Link(Output):
         def given(**fields: str) -> dict[str, Any]:
             return {field: menu[name] for field, name in fields.items() if menu[name] is not None}
 
+        smoothing = given(threshold="threshold", hysteresis="hysteresis")
         try:
             self._monitor.configure(
-                smoothing=Smoothing(**given(threshold="threshold", hysteresis="hysteresis")),
+                smoothing=Smoothing(**self._monitor.model.smoothing | smoothing),
                 trigger=TriggerSettings(
                     **given(window="trigger_window", dwell="dwell", refractory="refractory")
                 ),
@@ -134,12 +139,14 @@ class Link(Output):
             "baseline_remaining": status.baseline_remaining,
             "baseline_waiting": status.baseline_waiting,
             "unfamiliar": status.unfamiliar,
+            "advice": [text for text in status.advice if "--baseline" not in text],
             "participant": monitor.model.participant,
             "dashboard": self._dashboard,
             "windows": monitor.windows,
             "settings": {
                 "model": monitor.model.name,
                 "surface": self._signal["surface"],
+                "reference": monitor.settings["reference"],
                 "trigger_window": monitor.trigger.window,
                 "threshold": monitor.smoothing.threshold,
                 "hysteresis": monitor.smoothing.hysteresis,

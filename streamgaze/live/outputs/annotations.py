@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from streamgaze.pipeline import Change
     from streamgaze.sources import Source
 
+_DETAILS = ("window", "probability", "basis", "cue")
 _APART = 0.01
 """Seconds between two annotations: more than the offset between two clocks is in doubt."""
 
@@ -41,23 +42,20 @@ class Annotator(Output):
         if source := self._sources.get(change.source):
             with self._lock:
                 self._states[source.url] = change.state
-                self._send(
-                    source,
-                    change.time,
-                    window=change.window,
-                    probability=change.probability,
-                    basis=change.basis,
-                )
+                details = {name: getattr(change, name) for name in _DETAILS}
+                self._send(source, change.state, change.time, **details)
+                if change.cue and source.url.lower().startswith("neon"):  # its events are bare
+                    self._send(source, "cue", change.time)
 
     def _repeat(self, source: Source) -> None:
         with self._lock:
             if (offset := source.lsl_offset) is not None:
-                self._send(source, liblsl.local_clock() - offset)
+                self._send(source, self._states[source.url], liblsl.local_clock() - offset)
 
-    def _send(self, source: Source, time: float, **details: Any) -> None:
+    def _send(self, source: Source, label: str, time: float, **details: Any) -> None:
         """On the tracker's present clock, and after the last one, since readers sort by time."""
         local = source.to_lsl(time)
         self._stamped[source.url] = stamp = max(local, self._stamped[source.url] + _APART)
         present = stamp - (source.lsl_offset or 0.0)
         time = time if abs(present - time) < _APART / 10 else present
-        source.annotate(OUR_LABELS + self._states[source.url], time, **details)
+        source.annotate(OUR_LABELS + label, time, **details)
