@@ -8,7 +8,7 @@ from recipes.default_model.data import training_study
 from streamgaze.training.settings import Settings
 from streamgaze.training.trainer import train
 
-SETTINGS = Settings(weights={"recall": 0.17, "simulated": 0.05}, dictated="fit", device="cpu")
+SETTINGS = Settings(weights={"recall": 0.14, "simulated": 0.04}, dictated="fit", device="cpu")
 CREDIT = (
     "Trained on experiment 2 of the Brain, Body, and Behaviour Dataset by Jens Madsen, Nikhil "
     "Kuppa and Lucas Parra (CC BY 4.0, doi:10.82901/nemar.nm000255) and on picture recall by Wynn, "

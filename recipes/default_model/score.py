@@ -71,7 +71,8 @@ def fold_models(study: Study, folder: Path) -> dict[str, Model]:
             dataset = make_dataset(study, Cut.of(recipe, SETTINGS))
             for name, trials in trained.items():
                 if dataset.targets[dataset.rows(trials)].any(axis=0).all():
-                    parts[name].append(learn(dataset, SETTINGS, trials, trials[:0]).model)
+                    own = SETTINGS if "outer" in name else replace(SETTINGS, dictated="answer")
+                    parts[name].append(learn(dataset, own, trials, trials[:0]).model)
         folder.mkdir(exist_ok=True)
         for name, trials in trained.items():
             model = join_lengths(parts[name])

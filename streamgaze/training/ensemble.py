@@ -26,7 +26,7 @@ from streamgaze.training.mixing import Batch, mixup
 MEMBERS = 5
 FEATURE_DROPOUT = 0.05
 MIXUP_ALPHA = 0.5
-OFFSET_GAIN = 3.0
+OFFSET_GAIN = 7.0
 """How much faster than a weight a person's offset is learnt."""
 MEAN_EPOCHS = 3
 """The weights that are scored and kept are a running mean over about this many epochs."""

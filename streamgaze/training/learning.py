@@ -25,7 +25,7 @@ from streamgaze.training.reference import fit_reference, reference_for
 from streamgaze.training.settings import Settings
 from streamgaze.training.weighting import window_weights
 
-BLINKLESS_WEIGHT = 1.2
+BLINKLESS_WEIGHT = 1.35
 """Of ``internal`` windows whose blinks were hidden. Blinks are a sign of it, and without this
 weight a tracker that reports none would lean towards ``external``."""
 
