@@ -26,7 +26,9 @@ FORMAT_VERSION = 2
 MAX_BYTES = 1_000_000_000
 LONGEST_SPAN = 60.0
 """Seconds up to which a slim model reads windows that are longer than its own."""
-BUNDLED = {name: Path(__file__).with_name(f"{name}.safetensors") for name in ("default-1",)}
+BUNDLED = {
+    name: Path(__file__).with_name(f"{name}.safetensors") for name in ("default-1", "default-2")
+}
 """The released models, oldest first. Their files never change."""
 NEWEST = list(BUNDLED)[-1]
 """What ``default`` stands for."""

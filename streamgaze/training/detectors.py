@@ -18,8 +18,8 @@ KNOWN_SHARE = 0.25
 """A model that saw this share of dictated gaze in some class or task answers such gaze."""
 SHORTEST = 2.0
 """Seconds. In a shorter window, one fixation is all of it."""
-_RECORDINGS = 4000
-_FREE_SHARE = 0.2
+_RECORDINGS = 3500
+_FREE_SHARE = 0.45
 """Of the free gaze that a detector learns from, the share that is simulated."""
 
 
@@ -99,4 +99,4 @@ def _simulated(length: float, preprocessing: Preprocessing, seed: int) -> tuple[
             found.append(features[[reason is None for reason in reasons]])
         return np.vstack(found)
 
-    return windows(targets.FREE, _RECORDINGS // 2), windows(targets.DICTATED, _RECORDINGS)
+    return windows(targets.FREE, _RECORDINGS), windows(targets.DICTATED, _RECORDINGS)

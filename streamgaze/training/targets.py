@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from streamgaze.gaze import Floats
 from streamgaze.simulation import simulate
+from streamgaze.training.head_movement import emulate
 from streamgaze.training.rendering import Scanpath, Setup, measure, random_blinks, trace
 
 Eye = Callable[[Floats, Generator], Floats]
@@ -122,13 +123,17 @@ def exploring(time: Floats, random: Generator) -> Floats:
 def roaming(time: Floats, random: Generator) -> Floats:
     """Free viewing with long, uneven fixations, as ``simulate`` has for inward attention."""
     seed = int(random.integers(2**32))
-    gaze = simulate(time[-1] + 0.1, 120, seed=seed, state="internal")
-    seen = np.isfinite(gaze.samples[:, 0])
-    return np.column_stack([np.interp(time, gaze.time[seen], a) for a in gaze.samples[seen, :2].T])
+    gaze = simulate(time[-1] + 0.1, 100, seed=seed, state="internal")
+    samples = gaze.samples
+    if random.random() < 0.5:  # under a moving head it looks most like pursuit
+        preset = random.choice(["dynamic", "dynamic-high"])
+        samples = emulate(gaze.time, samples, preset, seed=random, head_mounted=True)
+    seen = np.isfinite(samples[:, 0])
+    return np.column_stack([np.interp(time, gaze.time[seen], a) for a in samples[seen, :2].T])
 
 
 DICTATED: tuple[Eye, ...] = (holding, stepping, stepping, pursuing)
-FREE: tuple[Eye, ...] = (reading, exploring, roaming)
+FREE: tuple[Eye, ...] = (reading, exploring, roaming, roaming, roaming, roaming)
 
 
 def _moments(until: float, usual: float, jitter: float, random: Generator) -> Floats:

@@ -18,7 +18,7 @@ def test_it_is_small_and_uses_only_what_was_real_in_its_data():
     assert DEFAULT.stat().st_size < 3_000_000
     assert not (inputs.needs_pupil or inputs.needs_both_eyes)
     assert not any("velocity" in name for name in inputs.features)
-    assert "Madsen" in model.notes["credit"]
+    assert "Madsen" in model.notes["credit"] and "Wynn" in model.notes["credit"]
 
 
 def test_offset_pupils_and_a_lost_eye_change_nothing():
@@ -56,10 +56,20 @@ def test_a_wide_scene_is_noticed_as_unfamiliar_and_still_answered():
         assert predictor.unfamiliar == (scale == 5)
 
 
-def test_shoppers_in_tracking_glasses_mostly_read_as_external(shared_data):
-    summary = transfer.summary(transfer.predict(transfer.recordings(shared_data, "shop"))).loc[8]
-    assert summary["good, answered"] >= 0.9
-    assert summary["good, internal"] <= 0.35
+@pytest.mark.parametrize(("name", "most"), [("shop", 0.2), ("desk", 0.3)])
+def test_people_in_tracking_glasses_are_answered_and_mostly_external(shared_data, name, most):
+    summary = transfer.summary(transfer.predict(transfer.recordings(shared_data, name)))
+    assert (summary["good, answered"] >= 0.9).all()
+    assert (summary["good, internal"] <= most).all()
+
+
+def test_people_following_a_dot_are_not_called_internal(shared_data):
+    summary = transfer.summary(transfer.predict(transfer.recordings(shared_data, "dots")))
+    assert (summary["good, internal"] <= 0.1).all()
+
+
+def test_noise_does_not_decide(shared_data):
+    assert (transfer.unrest(shared_data / "formats/pupil_native/v3_mono") < 0.02).all()
 
 
 def test_real_head_worn_recordings_are_answered(shared_data):

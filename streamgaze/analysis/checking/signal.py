@@ -1,20 +1,25 @@
 """How good a stretch of gaze is, whether a model can use it, and what to fix."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from streamgaze.devices.geometry import ASSUMED_SCREEN
-from streamgaze.features import inputs, refusals
-from streamgaze.gaze import MAX_GAP, MAX_STEP_BACK, Floats, Gaze, is_valid
+from streamgaze.features import encode, inputs
+from streamgaze.gaze import MAX_GAP, MAX_STEP_BACK, Floats, Gaze, elapsed_seconds, is_valid
 from streamgaze.models import Model
-from streamgaze.windows import WindowBuffer
+from streamgaze.models.dictated import DICTATED, TargetWatch, dictated_log_odds
+from streamgaze.models.pupil_unit import OTHER_UNIT, in_other_unit
+from streamgaze.windows import Window, WindowBuffer
 
 MIN_ANSWERED = 0.25
 """A signal is unusable if the model would answer a smaller share of its windows."""
 GAP = 0.075
 """Seconds without a sample that count as a gap, unless the tracker is that slow anyway."""
+
+BLINKLESS_SECONDS = 20.0
+"""Of good signal without a blink, after which the tracker is thought to report none."""
 
 _BLOCK = 50_000
 _SIDES = ("left", "right")
@@ -27,6 +32,10 @@ _REMEDIES = {
     inputs.FROZEN: "Restart the tracker's software, or check --columns.",
     inputs.NO_PUPIL: "Send pupil size too, or use the default model, which needs none.",
     inputs.ONE_EYE: "Track each eye, or use the default model, which needs one.",
+    inputs.EYES_CLOSED: "Ask the wearer to keep their eyes open.",
+    OTHER_UNIT: "Send it in the unit of the training data, or train a model on this tracker.",
+    DICTATED: "The signal is good, but eyes that hold, step after or pursue a target move alike "
+    "whatever the mind does.",
 }
 
 
@@ -65,6 +74,8 @@ class Report:
     blinks_per_minute: float | None = None
     answered: float | None = None
     """The share of the model's shortest windows that it would answer."""
+    dictated: float | None = None
+    """The share that it would set aside as following a target. Their signal is good."""
     usable: bool = True
     warnings: list[str] = field(default_factory=list)
 
@@ -183,11 +194,12 @@ def _judge(report: Report, gaze: Gaze, model: Model) -> None:
     recipe, length = model.recipe, min(model.recipe.windows)
     buffer = WindowBuffer(length, min(length, max(0.25, gaze.duration / 200)), recipe.preprocessing)
     reasons: Counter[str | None] = Counter()
-    blinks, watched = 0, 0.0
+    blinks, watched, blinked, watch = 0, 0.0, False, TargetWatch(length)
     for start in range(0, len(gaze.time), _BLOCK):
         block = slice(start, start + _BLOCK)
         windows = buffer.push(gaze.time[block], gaze.samples[block])
-        reasons.update(refusals(windows, recipe.inputs, recipe.preprocessing.min_valid))
+        reasons.update(_reasons(model, windows, watch))
+        blinked |= any(len(window.blinks) for window in windows)
         for window in windows:
             # A loss that the window's edge cuts may be any length, so the edges are not watched.
             edge = min(recipe.preprocessing.blink_max, length / 2)
@@ -206,13 +218,37 @@ def _judge(report: Report, gaze: Gaze, model: Model) -> None:
     total = reasons.total()
     report.answered = reasons.pop(None, 0) / total
     report.blinks_per_minute = round(60 * blinks / watched, 1)
-    report.usable = report.answered >= MIN_ANSWERED
+    report.dictated = reasons[DICTATED] / total
+    good = report.answered + report.dictated
+    report.usable = good >= MIN_ANSWERED
+    if not blinked and good * elapsed_seconds(gaze.time)[-1] >= BLINKLESS_SECONDS:
+        report.warnings.append(
+            "The tracker reports no blinks, unless the wearer made none. The default model works "
+            "without them, but one that was trained with blinks may lean towards external."
+        )
     remedies = _REMEDIES | _for_pauses(report, gaze.time, length)
     report.warnings += [
         f"No answer for {count / total:.0%} of windows: {reason}. {remedies.get(str(reason), '')}"
         for reason, count in reasons.most_common()
         if count / total >= 0.1
     ]
+
+
+def _reasons(model: Model, windows: list[Window], watch: TargetWatch) -> list[str | None]:
+    """Why each window would get no answer, after those that ``watch`` has seen."""
+    recipe, length = model.recipe, min(model.recipe.windows)
+    wanted = replace(recipe.inputs, algorithms=())
+    _, features, reasons = encode(windows, wanted, recipe.preprocessing.min_valid)
+    misread, odds = (
+        in_other_unit(model, length, features),
+        dictated_log_odds(model, length, features),
+    )
+    for k, window in enumerate(windows):
+        if reasons[k] is None and misread[k]:
+            reasons[k] = OTHER_UNIT
+        elif reasons[k] is None and watch.push(window.elapsed, odds[k]):
+            reasons[k] = DICTATED
+    return reasons
 
 
 def _for_pauses(report: Report, time: Floats, length: float) -> dict[str, str]:
