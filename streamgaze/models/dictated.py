@@ -23,7 +23,7 @@ _LATEST = 0.3
 """The weight of the latest window, beside the running mean."""
 _LIMIT = 4.0
 """Log odds. No window counts for more, so that a change of task is followed in a few seconds."""
-_BAR, _LONE_BAR = -0.3, 2.3
+_BAR, _LONE_BAR = 0.3, 1.7
 """The log odds above which gaze is dictated, and what is added to that with no history."""
 
 
