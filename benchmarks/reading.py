@@ -83,7 +83,7 @@ def _hours(folder: Path) -> Iterator[tuple[str, Path, dict[str, Any]]]:
     yield "Tobii Pro Lab", path, {"sep": "\t", "decimal": ",", "low_memory": False}
     for writer, separator in WRITERS.items():
         writer(time, samples).to_csv(path, sep=separator, index=False)
-        yield f"the {writer.__name__} export", path, {"sep": separator, "low_memory": False}
+        yield f"the {writer.__name__} export", path, {"sep": separator}
 
 
 def _row(work: str, ours: float, peer: str, theirs: float) -> Row:
