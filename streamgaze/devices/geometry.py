@@ -80,7 +80,8 @@ def scaled_degrees(x: Floats, y: Floats, per_degree: Floats, pixels: Pair | None
 
 ASSUMED_SCREEN = (
     "Gaze is in screen coordinates with no geometry, so angles here assume a 53x30 cm monitor at "
-    f"60 cm. For predictions pass --screen and --distance, as in {SCREEN_EXAMPLE}."
+    "60 cm, unless the file says otherwise. For predictions pass --screen and --distance, as in "
+    f"{SCREEN_EXAMPLE}."
 )
 
 
