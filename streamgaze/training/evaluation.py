@@ -183,7 +183,6 @@ class _Run:
             "classes": held.classes,
             **held.summary(),
             "settings": settings.to_dict(),
-            "by_committee": settings.by_committee,
             "recipe": asdict(dataset.recipe),
             "windows": describe_windows(dataset),
             "set_aside": dict(Counter(r for one in outcomes for r in one.reasons if r)),

@@ -7,11 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-<<<<<<< HEAD
 from streamgaze.features.inputs import MIN_SOURCE_RATE, Inputs
-=======
-from streamgaze.models.dictated import DICTATED
->>>>>>> 875d692 (Bundle default-2, which sets dictated gaze aside)
 from streamgaze.models.own import CODE
 from streamgaze.training.ensemble import MEMBERS
 from streamgaze.training.fitting import FOCAL_GAMMA, WARM_UP_STEPS
@@ -36,7 +32,6 @@ def methods_paragraph(results: dict[str, Any]) -> str:
     said = [*_data(results["study"]), *each(_preprocessing), *_cutting(entries), *each(_refusals)]
     said += [_protocol(results), *each(_exclusions)]
     if results["model"] is None:
-<<<<<<< HEAD
         said += [*each(_network), *each(_fitting), *each(_augmentation)]
         said += each(lambda entry: _weighting(entry, results["study"]))
     if results.get("reference"):
@@ -46,33 +41,6 @@ def methods_paragraph(results: dict[str, Any]) -> str:
             "nobody was in their own reference, nor a test participant in one used for training",
         ]
     said += [*each(_test_movement), *_scoring(results, entries)]
-=======
-        sentences += _distinct(map(_network, entries))
-        sentences += _distinct(map(_fitting, entries))
-        if augments := _distinct(entry["facets"]["augment"] for entry in entries):
-            sentences.append(f"Training data alone was augmented, where named ({_list(augments)}).")
-    if tests := _distinct(entry["settings"].get("test_augment") for entry in entries):
-        sentences.append(
-            f"Where named, test gaze was given simulated head movement ({_list(tests)})."
-        )
-    if inner := results["settings"][-1].get("inner_folds"):
-        sentences.append(
-            f"In each fold, one setting was chosen by macro F1 on {inner} inner folds of its "
-            "training data."
-        )
-    if any(DICTATED in entry["set_aside"] for entry in entries):
-        sentences.append("Windows in which gaze held or followed a target were not answered.")
-    sentences.append(
-        "Balanced accuracy was pooled over the answered held-out examples, with a 95% bootstrap "
-        "interval over people (over trials for fewer than five people). Each person's interval "
-        "(Wilson) and the chance threshold (adjusted Wald, 95%) count independent trials."
-    )
-    if results["comparisons"]:
-        sentences.append(
-            "Settings that differ in one respect were compared by two-sided t-tests paired by "
-            f"person, with Benjamini-Hochberg correction over all {len(results['comparisons'])}."
-        )
->>>>>>> 875d692 (Bundle default-2, which sets dictated gaze aside)
     versions = _list(f"{name} {number}" for name, number in results["versions"].items())
     said.append(f"the software was {versions}")
     return " ".join(f"{clause[0].upper()}{clause[1:]}." for clause in said)
@@ -188,19 +156,7 @@ def _network(entry: Entry) -> str:
 def _fitting(entry: Entry) -> str:
     own = entry["settings"]
     if "estimator" in own:
-<<<<<<< HEAD
         return "the model was fitted by scikit-learn on each fold's training data"
-=======
-        return (
-            f"“{entry['facets']['arch']}” was fitted by scikit-learn on each fold's training data."
-        )
-    stopping = "a held-out part of the training data"
-    if entry["by_committee"]:
-        stopping = (
-            "the training data, each part of which was held out from one of up to five members "
-            "that were fitted with MixUp, calibrated on those answers and averaged"
-        )
->>>>>>> 875d692 (Bundle default-2, which sets dictated gaze aside)
     loss = f"focal loss (γ = {FOCAL_GAMMA})" if own["focal"] else "class-balanced cross-entropy"
     how, held_out = "with", "a held-out part of the training data"
     if _is_committee(own):
@@ -210,19 +166,11 @@ def _fitting(entry: Entry) -> str:
         )
         held_out = "the unseen parts"
     return (
-<<<<<<< HEAD
         f"the model was fitted {how} {loss} and AdamW (learning rate {own['learning_rate']:g}, "
         f"weight decay {own['weight_decay']:g}, batches of at most {own['batch']}, seed "
         f"{own['seed']}) for at most {_count(own['epochs'], 'epoch')}, stopping after "
         f"{own['patience']} without a lower loss on {held_out} (never within the first "
         f"{WARM_UP_STEPS} steps)"
-=======
-        f"“{entry['facets']['arch']}” was fitted with {loss} and AdamW (learning rate "
-        f"{own['learning_rate']:g}, weight decay {own['weight_decay']:g}, batches of at most "
-        f"{own['batch']}, seed {own['seed']}) for at most {own['epochs']} epochs, stopping after "
-        f"{own['patience']} without a lower loss on {stopping} "
-        f"(never within the first {WARM_UP_STEPS} steps)."
->>>>>>> 875d692 (Bundle default-2, which sets dictated gaze aside)
     )
 
 
