@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from support import audience
 from support.browser import OVERFLOWING
 from support.live import Sender
+from support.windowed import windowed_tab
 
 import streamgaze
 from streamgaze import Monitor, Prediction, Smoothing, load_model, simulate
@@ -30,6 +31,13 @@ READINGS = """() => new Promise((resume) => {
         if (new Set(readings.map(([state]) => state)).size > 1) resume(readings);
     }, 30);
 })"""
+NOTE_STALENESS = """() => {
+    let last = heard;
+    setInterval(() => {
+        if (heard !== last) [last, window.checks] = [heard, 0];
+        else if (find("#gone").hidden) window.checks = (window.checks ?? 0) + 1;
+    }, 100);
+}"""
 
 
 @contextlib.contextmanager
@@ -105,9 +113,11 @@ def test_the_state_its_number_and_its_line_agree_until_streamgaze_freezes(page):
             else:
                 assert number >= 50 if state == "internal" else number <= 50
 
+        page.evaluate(NOTE_STALENESS)
         thaw = threading.Event()
         dashboard._server._loop.call_soon_threadsafe(thaw.wait, 60)
         expect(page.locator("#detail .state")).to_have_text("offline")
+        assert page.evaluate("checks") <= 12  # of a tenth of a second each, however late they ran
         thaw.set()
         expect(page.locator("#detail .state")).to_have_text(ANSWERED)
 
@@ -136,6 +146,21 @@ def test_a_viewer_is_drawn_over_the_reference(page):
         expect(page.locator(".gaze .plot path.group").first).to_have_attribute("d", re.compile("Z"))
         expect(fact(page, "Reference")).to_have_text("in use for film")
         expect(page.locator("#run")).to_contain_text("reference in memory")
+
+
+def test_a_hidden_tab_names_trouble_in_its_title_and_comes_back_with_no_stale_state(
+    browser, tmp_path
+):
+    with Sender(simulate(900, 60)) as sender:
+        monitor = Monitor(sender.url, windows=3, wait=90)
+        monitor.add_output(dashboard := Dashboard(monitor, 0))
+        with monitor, windowed_tab(browser, dashboard.url, tmp_path) as tab:
+            sender.play(5)
+            tab.until('find("#detail .because").textContent.includes("%")')
+            with tab.hidden():
+                sender.pause()
+                tab.until('document.title.startsWith("1 needs you")')
+            assert tab.evaluate('find("#detail .state").textContent') in ("no signal", "offline")
 
 
 def test_sixteen_fit_a_laptop_and_a_phone_keeps_trouble_in_view(page):

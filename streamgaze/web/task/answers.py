@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 
 _LIKENESS = 0.7
-"""How alike a typed word must be to one on the panel: plurals and small slips pass."""
+"""How alike a typed word must be to a known one: plurals and small slips pass."""
 
 
 def numbers_in(typed: str, number_words: Sequence[str]) -> set[int]:
@@ -17,9 +17,9 @@ def numbers_in(typed: str, number_words: Sequence[str]) -> set[int]:
     return {int(digits[-1]), int("".join(digits))} if digits else set()
 
 
-def word_in(typed: str, shown: Sequence[str]) -> str | None:
-    """The word of ``shown`` that the answer ends with, or is closest to."""
-    plain = {_plain(word): word for word in shown}
+def word_in(typed: str, known: Sequence[str]) -> str | None:
+    """The word of ``known`` that the answer ends with, or is closest to."""
+    plain = {_plain(word): word for word in known}
     for token in reversed(re.findall(r"[^\W\d]+", _plain(typed))):
         for close in difflib.get_close_matches(token, plain, 1, _LIKENESS):
             return plain[close]

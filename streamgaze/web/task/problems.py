@@ -89,7 +89,9 @@ class Problems:
         def accepts(steps: set[int], text: str) -> bool:
             near = [step + slip for step in steps for slip in slips if step + slip >= _FEWEST_STEPS]
             words = {met[(step - 1) % len(met)].word for step in near}
-            return word_in(text, [cell.word for cell in panel]) in words
+            return (
+                word_in(text, self._texts.words["animals"] + self._texts.words["things"]) in words
+            )
 
         return Problem(panel, "", accepts, f"5, {met[4].word}")
 
