@@ -17,6 +17,7 @@ import numpy as np
 from streamgaze import formats
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
+from streamgaze.formats import bids
 from streamgaze.gaze import Gaze, as_arrays
 from streamgaze.labels import (
     Labelling,
@@ -295,6 +296,12 @@ class Recordings:
                     self.tables.append(path)
                     table = formats.read_table(path, expected=("path", "participant"))
                     yield from _study(table, str(path), path.parent)
+                elif (
+                    found := bids.recordings(path)
+                    if path.is_dir()
+                    else [path] * bids.recognises(path)
+                ):
+                    yield from (_of_bids(one, participant) for one in found)
                 else:
                     row = Row(path.name, participant or path.resolve().stem)
                     yield Listed(str(path), path, [row], participant is not None)
@@ -352,6 +359,14 @@ def _checked(gaze: Gaze) -> Gaze:
     return replace(gaze, time=time, samples=samples, labels=labels, warnings=list(gaze.warnings))
 
 
+def _of_bids(path: Path, participant: str | None) -> Listed:
+    """BIDS names say whose recording it is, and of which task."""
+    entities = dict(re.findall(r"([a-z]+)-([^_.]+)", path.name))
+    who = participant or entities.get("sub")
+    row = Row(path.name, who or path.name, task=entities.get("task", ""))
+    return Listed(str(path), path, [row], who is not None)
+
+
 def _told_apart(listed: list[Listed]) -> list[Listed]:
     """Recordings that share a name by chance, as ``*/gaze.csv`` do, get one each."""
     names = Counter(one.name for one in listed)
@@ -363,7 +378,7 @@ def _told_apart(listed: list[Listed]) -> list[Listed]:
             one = one._replace(name=f"{one.name} {number}")
         if not one.in_study and people[row.participant.casefold()] > 1:
             who = row.participant if one.named else one.name
-            one = one._replace(rows=[Row(one.name, who)])
+            one = one._replace(rows=[replace(row, path=one.name, participant=who)])
         apart.append(one)
     return apart
 

@@ -1,5 +1,6 @@
 """Gaze, eye events and predictions as a BIDS 1.11 data set, for sharing."""
 
+import gzip
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import tempfile
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +21,7 @@ from streamgaze.analysis.prediction_table import Predicting, Run
 from streamgaze.analysis.tables import Context, as_frame, escaped
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import bids_own
-from streamgaze.gaze import LEFT_X, RIGHT_X, Gaze
+from streamgaze.gaze import CLOSED_BITS, LEFT_X, RIGHT_X, Gaze
 from streamgaze.labels import experiment_markers, sample_interval
 from streamgaze.models.own import ModelLike
 from streamgaze.recordings import Data
@@ -164,10 +166,12 @@ def _write_gaze(root: Path, stem: str, gaze: Gaze, task: str, participant: str) 
     eyes = {"cyclopean" if gaze.tracker.combined else "left": LEFT_X, "right": RIGHT_X}
     seen = {eye: at for eye, at in eyes.items() if np.isfinite(gaze.samples[:, at : at + 3]).any()}
     for number, (eye, at) in enumerate((seen or {"left": LEFT_X}).items(), 1):
-        table = pd.DataFrame(gaze.samples[:, at : at + 3], columns=list(_sample_columns(gaze))[1:])
+        table = pd.DataFrame(gaze.samples[:, at : at + 3], columns=list(_sample_columns(gaze))[1:4])
         table.insert(0, "timestamp", gaze.time)
         if table.pupil_size.isna().all():
             del table["pupil_size"]
+        if number == 1 and (closed := gaze.samples[:, LEFT_X].view(np.int64) == CLOSED_BITS).any():
+            table["eyes_closed"] = closed.astype(int)
         sidecar = _physio_sidecar(gaze, eye, task, list(table))
         sidecar[bids_own.KEY] = bids_own.beside_samples(gaze, participant)
         _write(root / f"{stem}_recording-eye{number}_physio", table, sidecar, continuous=True)
@@ -197,6 +201,7 @@ def _sample_columns(gaze: Gaze) -> dict[str, dict[str, str]]:
             "Description": pupil,
             "Units": "mm" if gaze.tracker.pupil_mm else "arbitrary",
         },
+        "eyes_closed": {"Description": "1 where the tracker showed that both eyes were shut."},
     }
 
 
@@ -267,9 +272,9 @@ def _describe(folder: Path, subjects: list[str]) -> None:
         if not (place / _DESCRIPTION).exists():
             facts = {"Name": name, "BIDSVersion": BIDS_VERSION, "DatasetType": kind}
             _write_json(place / _DESCRIPTION, facts | {"GeneratedBy": maker})
-    if not any(folder.glob("README*")):
-        text = _README.format(name=name, version=__version__)
-        (folder / "README.md").write_text(text, encoding="utf-8")
+        if not any(place.glob("README*")):
+            text = _README.format(name=name, version=__version__)
+            (place / "README.md").write_text(text, encoding="utf-8")
     listing = folder / "participants.tsv"
     lines = listing.read_text("utf-8").splitlines() if listing.exists() else ["participant_id"]
     lines += [subject + "\tn/a" * lines[0].count("\t") for subject in subjects]
@@ -282,15 +287,15 @@ def _write(
     """A table and its sidecar. A continuous one is compressed, and has no header."""
     stem.parent.mkdir(parents=True, exist_ok=True)
     _write_json(stem.with_suffix(".json"), sidecar)
-    escaped(table, printable).to_csv(
-        stem.with_suffix(".tsv.gz" if continuous else ".tsv"),
-        sep="\t",
-        na_rep="n/a",
-        header=not continuous,
-        index=False,
-        lineterminator="\n",
-        compression={"method": "gzip", "mtime": 0, "compresslevel": 3} if continuous else None,
-    )
+    with ExitStack() as opened:
+        file: Any = opened.enter_context(
+            stem.with_suffix(".tsv.gz" if continuous else ".tsv").open("wb")
+        )
+        if continuous:  # with neither a name nor a time in its header
+            file = opened.enter_context(gzip.GzipFile("", "wb", 3, file, mtime=0))
+        escaped(table, printable).to_csv(
+            file, sep="\t", na_rep="n/a", header=not continuous, index=False, lineterminator="\n"
+        )
 
 
 def _write_json(path: Path, values: dict[str, Any]) -> None:

@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from streamgaze.analysis.summaries import UNKNOWN, classes_of, episodes, one_window, require
+from streamgaze.analysis.summaries import classes_of, episodes, one_window, require
 from streamgaze.errors import StreamgazeError
+from streamgaze.models import UNKNOWN
 
 MAX_PANELS = 60
 _STATES = {"external": "#4d9fe0", "internal": "#f0a030", UNKNOWN: "#c8ccd2"}

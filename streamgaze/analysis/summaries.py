@@ -8,7 +8,6 @@ import pandas as pd
 
 from streamgaze.errors import StreamgazeError
 
-UNKNOWN = "unknown"
 _BETWEEN_EVENTS = 0.15
 """Seconds between two events that still count as tracked: the eye's wobble after a saccade."""
 
@@ -70,8 +69,9 @@ def summarise(
 
     Returns:
         A row for each group. For predictions: the number of ``windows``, the share ``answered``,
-        each class's share of the answered ones by ``state``, its mean ``p_CLASS``, and the mean
-        ``quality``. For events: the ``minutes`` that they cover, each kind's rate a minute and
+        the share of those that each class is the ``label`` of, its mean ``p_CLASS``, and the mean
+        ``quality``. The smoothed ``state`` is not used, since it carries one condition over into
+        the next. For events: the ``minutes`` that they cover, each kind's rate a minute and
         median duration in seconds, and the median ``amplitude`` and ``peak_velocity``. For
         features: the number of usable ``windows`` and the mean of each feature.
     """
@@ -80,13 +80,16 @@ def summarise(
     if "kind" in table and "peak_velocity" in table:
         return _of_events(table, keys).reset_index()
     require(table, ["window", "quality"], "predict, events or window_features")
-    keys = list(dict.fromkeys([*keys, "window"]))
+    if table.window.notna().any():
+        keys = list(dict.fromkeys([*keys, "window"]))
     summary = _of_predictions(table, keys) if "state" in table else _of_features(table, keys)
     return summary.reset_index()
 
 
 def one_window(predictions: pd.DataFrame, window: float | None) -> pd.DataFrame:
     """The predictions from windows of this length; for None, of each source's longest."""
+    if len(predictions) and predictions.window.isna().all():
+        raise StreamgazeError("This table labels whole recordings, so it has no course in time.")
     if window is None:
         longest = predictions.groupby("source").window.transform("max")
         return predictions[predictions.window == longest]
@@ -128,10 +131,10 @@ def _step(rows: pd.DataFrame) -> float:
 
 
 def _of_predictions(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    classes, known = classes_of(table), table.state != UNKNOWN
+    classes, known = classes_of(table), table.status == "ok"
     columns = {
         "answered": known,
-        **{name: (table.state == name).astype(float).where(known) for name in classes},
+        **{name: (table.label == name).astype(float).where(known) for name in classes},
         **{f"p_{name}": table[f"p_{name}"] for name in classes},
         "quality": table.quality,
     }

@@ -12,7 +12,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats import recorded, siblings
 from streamgaze.formats.cells import read_csv
 from streamgaze.formats.writing import unescaped
-from streamgaze.gaze import Gaze, Marker, Tracker, elapsed_seconds
+from streamgaze.gaze import CLOSED, LEFT_X, Gaze, Marker, Tracker, elapsed_seconds
 
 KEY = "Streamgaze"
 """In an eye's sidecar."""
@@ -48,6 +48,8 @@ def read(eyes: Sequence[tuple[Path, dict[str, Any]]], events: Path) -> Gaze:
         for table, (_, about) in zip(tables, eyes):
             first = 3 * (about["RecordedEye"] == "right")
             gaze.samples[:, first : first + 3] = table.reindex(columns=_EYE)
+        if "eyes_closed" in tables[0]:
+            gaze.samples[tables[0].eyes_closed.to_numpy() == 1, LEFT_X] = CLOSED
         own = eyes[0][1][KEY]
         known = {field.name for field in fields(Tracker)}
         gaze.tracker = Tracker(**{k: value for k, value in own["tracker"].items() if k in known})

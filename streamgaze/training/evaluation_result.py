@@ -82,7 +82,9 @@ class Evaluation(dict[str, Any]):
 
 def _row(setting: str, scores: Mapping[str, Any]) -> dict[str, Any]:
     low, high = scores.get("interval") or (None, None)
-    plain = {k: v for k, v in scores.items() if k != "name" and not isinstance(v, list | dict)}
+    plain = {
+        k: v for k, v in scores.items() if k != "name" and not isinstance(v, list | tuple | dict)
+    }
     first = {k: plain[k] for k in plain if k in ("participant", "window", "balanced_accuracy")}
     chance = scores.get("chance", {}).get("threshold")
     return {"setting": setting, **first, "low": low, "high": high, "chance": chance, **plain}

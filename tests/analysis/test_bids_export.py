@@ -17,6 +17,7 @@ import streamgaze
 from streamgaze import Marker, StreamgazeError
 from streamgaze.cli import cli
 from streamgaze.formats import write_table
+from streamgaze.gaze import CLOSED, Entry
 
 STORED = Path(__file__).parents[1] / "models" / "stored" / "format-1.xdf"
 
@@ -25,6 +26,7 @@ STORED = Path(__file__).parents[1] / "models" / "stored" / "format-1.xdf"
 def one_eye():
     gaze = streamgaze.simulate(12, 60, seed=3, block=5)
     gaze.samples[:, :3], gaze.samples[:, 5] = np.nan, np.nan
+    gaze.samples[400:560], gaze.samples[400:560, 0] = np.nan, CLOSED
     return replace(
         gaze, time=gaze.time + 1.7e9, markers=[Marker(1.7e9 + 1, '=go\t"now"\n', "task")]
     )
@@ -66,7 +68,7 @@ def test_the_official_validator_finds_no_error(exported):
 
 
 def test_it_reads_back_to_the_same_predictions(exported):
-    columns = ["time", "window", "status", "p_internal", "state", "trigger", "quality"]
+    columns = ["time", "window", "status", "reason", "p_internal", "state", "trigger", "quality"]
     for original, written in exported[1]:
         before, after = streamgaze.predict(original), streamgaze.predict(written)
         assert (before.status == "ok").any()
@@ -75,6 +77,23 @@ def test_it_reads_back_to_the_same_predictions(exported):
         (stored,) = exported[0].glob(f"derivatives/streamgaze/*/beh/{stem}_*.tsv")
         table = pd.read_csv(stored, sep="\t").sort_values(["time", "duration"])
         np.testing.assert_allclose(table.p_internal, before.p_internal)
+
+
+def test_a_data_set_is_read_as_a_study(exported):
+    table = streamgaze.events(exported[0])
+    sources = table.groupby(["participant", "task"]).source.nunique().to_dict()
+    assert sources == {("2", "gaze"): 1, ("3", "gaze"): 1, ("Zoe1", "freeview"): 2}
+
+
+def test_a_run_keeps_its_settings_and_baseline_but_no_other_name_or_path(tmp_path):
+    start = {"participant": "Anna", "model_file": "/home/anna/x", "smoothing": {"threshold": 0.7}}
+    journal = [Entry(-np.inf, "start", start), Entry(1, "start_baseline", {"seconds": 15})]
+    gaze = replace(streamgaze.simulate(30, 60), participant="Anna", journal=journal)
+    (written,) = streamgaze.export_bids({"p1": gaze}, tmp_path)
+    before, after = streamgaze.predict(gaze), streamgaze.predict(written)
+    assert after.baseline.any() and "threshold 0.7" in after.attrs["summary"][str(written)][0]
+    pd.testing.assert_frame_equal(after.loc[:, "time":"baseline"], before.loc[:, "time":"baseline"])
+    assert not any("anna" in path.read_text("utf-8").lower() for path in tmp_path.rglob("*.json"))
 
 
 def test_markers_labels_and_eye_events_are_kept(exported, one_eye):

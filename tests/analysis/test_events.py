@@ -81,7 +81,7 @@ def test_the_eyelid_makes_a_blink_and_no_saccades():
 def test_long_losses_and_missing_samples_are_no_blinks_and_dropouts_split_nothing():
     time = np.arange(0, 6, 0.005)
     x = np.where(((time > 1) & (time < 2)) | ((time > 5) & (time < 5.03)), np.nan, 1.0)
-    arrived = (time < 3) | (time > 3.2)
+    arrived = ((time < 3) | (time > 3.2)) & ((time < 4) | (time > 4.08))
     table = streamgaze.events(gaze_of(time[arrived], x[arrived]))
     assert list(table.kind) == ["fixation"] * 3
     assert np.allclose(table[["start", "end"]], [[0, 1], [2, 3], [3.2, 6]], atol=0.011)

@@ -25,6 +25,8 @@ Indices = NDArray[np.intp]
 
 SHORTEST_GAP = 0.025
 """Seconds between two samples that are never a gap, however fast the tracker."""
+SKIPPED = 0.1
+"""Seconds for which samples may fail to arrive unnoticed, if the gaze stayed where it was."""
 SPIKE = 1.0
 """Degrees by which one sample must leave the path, and come back, to be the tracker's mistake."""
 _FEWEST_SAMPLES = 4
@@ -103,6 +105,8 @@ def _even(time: Floats, position: Points, elapsed: float) -> Trace:
     grid, step = np.linspace(0, time[-1], round(time[-1] / step) + 1, retstep=True)
     even = np.interp(grid, time[~lost], _without_spikes(position[~lost]))
     gaps = np.flatnonzero(steps > longest)
+    moved = np.abs(position[gaps + 1] - position[gaps])
+    gaps = gaps[~((steps[gaps] < SKIPPED) & (moved < SPIKE))]
     first, last = np.searchsorted(grid, [time[gaps] + step / 2, time[gaps + 1] - step / 2])
     absent = covered(first, last, len(grid))
     lost = absent | (np.interp(grid, time, lost) >= 0.5)
