@@ -18,9 +18,10 @@ import pandas as pd
 from streamgaze import __version__
 from streamgaze.analysis.eye_events.listing import find_events
 from streamgaze.analysis.prediction_table import Predicting, Run
-from streamgaze.analysis.tables import Context, as_frame, escaped
+from streamgaze.analysis.tables import Context, as_frame
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import bids_own
+from streamgaze.formats.writing import escaped
 from streamgaze.gaze import CLOSED_BITS, LEFT_X, RIGHT_X, Gaze
 from streamgaze.labels import experiment_markers, sample_interval
 from streamgaze.models.own import ModelLike

@@ -1,7 +1,7 @@
 """Tidy tables: each row says whose it is, and under which condition."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from streamgaze.analysis.xdf_clock import XdfClock
 from streamgaze.errors import worded
-from streamgaze.formats import spreadsheet_text
 from streamgaze.gaze import Floats, elapsed_seconds
 from streamgaze.labels import Stretch, sample_interval
 from streamgaze.probes.answers import add_probe_facts
@@ -165,17 +164,3 @@ def as_frame(tables: Sequence[Columns]) -> "pd.DataFrame":
     import pandas as pd
 
     return pd.DataFrame(joined(tables), copy=False).infer_objects()
-
-
-def escaped(table: "pd.DataFrame", *first: Callable[[str], str]) -> "pd.DataFrame":
-    """With text that a spreadsheet will not run as a formula, after ``first`` was applied to it."""
-
-    def escape(cell: Any) -> Any:
-        for change in (*first, spreadsheet_text) if isinstance(cell, str) else ():
-            cell = change(cell)
-        return cell
-
-    safe = table.rename(columns=escape)
-    for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map(escape)
-    return safe

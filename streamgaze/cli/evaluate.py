@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from streamgaze.cli import typed_command
+from streamgaze.cli.running import Seconds
 from streamgaze.cli.training import training_options
 
 log = logging.getLogger(__name__)
@@ -26,18 +27,22 @@ _PROTOCOLS = ("person-independent", "person-dependent", "task-independent")
     multiple=True,
     help="Simulate head movement in the test gaze: static, dynamic, dynamic-high or none.",
 )
+@click.option(
+    "--baseline", type=Seconds(), help="Read each person against their first seconds of gaze."
+)
 @click.option("--importance", is_flag=True, help="Measure which features and images mattered.")
 @click.option("--jobs", type=click.IntRange(1, 256), help="Folds at once.  [default: one a core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the folds on this Dask cluster.")
 @training_options
 def command(out: str, **options: Any) -> None:
-    """Score models on a study, and write report.html and results.json.
+    """Score models on a study, and write report.html, results.json and trials.csv.
 
     Repeat --arch, --window or --augment, or list values with commas, to compare settings on the
     same folds.
     """
+    from streamgaze.training.evaluation_result import TRIALS
     from streamgaze.training.report import REPORT, RESULTS
     from streamgaze.training.verbs import evaluate
 
     click.echo(repr(evaluate(out=out, command=typed_command(), **options)))
-    log.info("Wrote %s and %s.", Path(out, REPORT), RESULTS)
+    log.info("Wrote %s, %s and %s.", Path(out, REPORT), RESULTS, TRIALS)

@@ -55,9 +55,9 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def write_result(table: "pd.DataFrame", out: str) -> None:
-    from streamgaze.analysis.tables import escaped
+    from streamgaze.formats.writing import write_csv
 
     with open_result(out) as file:
-        escaped(table).to_csv(file, index=False, lineterminator="\n")
+        write_csv(table, file)
     if out != "-":
         click.echo(f"Wrote {len(table):,} rows to {out}.")

@@ -1,12 +1,17 @@
 """Plain tables on the way out."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
 from streamgaze.devices.survey import Survey
 from streamgaze.gaze import CHANNELS, Gaze
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMULA = re.compile(r"'*(?![-+]?[\d.]+$)\s*[=+\-@]|'*[\t\r]")
 
@@ -14,6 +19,25 @@ _FORMULA = re.compile(r"'*(?![-+]?[\d.]+$)\s*[=+\-@]|'*[\t\r]")
 def spreadsheet_text(text: str) -> str:
     """Text that a spreadsheet will show, and not run as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def escaped(table: "pd.DataFrame", *first: Callable[[str], str]) -> "pd.DataFrame":
+    """With text that a spreadsheet will not run as a formula, after ``first`` was applied to it."""
+
+    def escape(cell: Any) -> Any:
+        for change in (*first, spreadsheet_text) if isinstance(cell, str) else ():
+            cell = change(cell)
+        return cell
+
+    safe = table.rename(columns=escape)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].map(escape)
+    return safe
+
+
+def write_csv(table: "pd.DataFrame", file: TextIO) -> None:
+    """A table of results, in which text stays text."""
+    escaped(table).to_csv(file, index=False, lineterminator="\n")
 
 
 def unescaped(cell: str) -> str:

@@ -1,4 +1,4 @@
-"""How well the labels can be told from mean position, mean pupil size or lost signal alone."""
+"""How well the labels can be told from mean position, pupil size, lost signal or time alone."""
 
 from typing import Any
 
@@ -14,12 +14,16 @@ from streamgaze.training.heldout import HeldOut
 from streamgaze.training.jobs import Outcome
 from streamgaze.training.study import Study
 
+TIME_ON_TASK = "time on task"
+
 
 def confound_scores(study: Study, dataset: Dataset, folds: list[Fold]) -> dict[str, Any]:
     """A quadratic logistic regression on each cue, on the same folds. None if it never varies."""
-    found: dict[str, Any] = dict.fromkeys(CUES)
-    for name, columns in CUES.items():
-        cue = dataset.cues[:, columns]
+    cues = {name: dataset.cues[:, columns] for name, columns in CUES.items()}
+    began = np.array([trial.began for trial in study.trials])
+    cues[TIME_ON_TASK] = np.round(dataset.end - began[dataset.trial])[:, None]
+    found: dict[str, Any] = dict.fromkeys(cues)
+    for name, cue in cues.items():
         if not folds or np.ptp(cue, axis=0).max() < 1e-9:
             continue
         held = HeldOut.collect(study, dataset, folds, [_outcome(dataset, cue, f) for f in folds])

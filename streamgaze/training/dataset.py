@@ -193,6 +193,7 @@ def digest(study: Study) -> str:
         found.update(repr((trial.task, trial.dataset, trial.probe)).encode())
         for viewing in trial.viewings:
             found.update(viewing.stimulus.encode() + viewing.times.tobytes())
+        found.update(trial.opening.samples.tobytes() if trial.opening else b"")
         found.update(trial.time.tobytes())
         found.update(trial.samples.tobytes())
     return found.hexdigest()

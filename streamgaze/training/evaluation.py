@@ -14,6 +14,7 @@ from streamgaze.models import Model, Recipe
 from streamgaze.models.own import OwnModel, name_of
 from streamgaze.reference.file import Reference
 from streamgaze.reference.weights import Weights
+from streamgaze.training.baselines import with_baselines
 from streamgaze.training.confounds import confound_scores
 from streamgaze.training.dataset import Cut, Dataset, digest, make_dataset
 from streamgaze.training.folds import Fold, Protocol
@@ -25,6 +26,7 @@ from streamgaze.training.reference import note_bases, with_viewings
 from streamgaze.training.results import assemble
 from streamgaze.training.settings import Settings, recipe_for, single_lengths
 from streamgaze.training.study import Study
+from streamgaze.training.trial_table import measure_trials
 from streamgaze.training.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -48,7 +50,7 @@ def evaluate(
     """
     settings = [settings] if isinstance(settings, Settings) else settings
     protocol = protocol or Protocol()
-    study = reduce(with_viewings, settings or (), study)
+    study = with_baselines(reduce(with_viewings, settings or (), study), settings or [])
     folds = protocol.split(study)
     inner = [
         Protocol(protocol.name, inner_folds, seed=protocol.seed).split(
@@ -81,7 +83,7 @@ def evaluate_model(
         replace(own, arch=model.recipe.arch, like=model, fine_tune=True)
         for own in settings or [Settings()]
     ]
-    study = reduce(with_viewings, settings, study)
+    study = with_baselines(reduce(with_viewings, settings, study), settings)
     everything = np.arange(len(study.trials))
     folds = [Fold("all", everything[:0], everything[:0], everything)]
     run = _Run(study, folds, _any_folds(study), Workers(processes=1), importance, trains=False)
@@ -188,6 +190,7 @@ class _Run:
             "set_aside": dict(Counter(r for one in outcomes for r in one.reasons if r)),
             "epochs": [outcome.epochs for outcome in outcomes],
             "best_epochs": [outcome.best_epoch for outcome in outcomes],
+            "measures": measure_trials(dataset),
             "importance": _mean_importance(outcomes),
             "predictions": held.records(),
         }

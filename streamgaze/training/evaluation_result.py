@@ -6,12 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streamgaze.errors import StreamgazeError
+from streamgaze.formats.writing import write_csv
 from streamgaze.paths import claim
+from streamgaze.probes.answers import add_probe_facts
 from streamgaze.training.report import REPORT, RESULTS, score_table, write_report
 from streamgaze.training.study import Study
+from streamgaze.training.trial_table import feature_rows, trial_rows
 
 if TYPE_CHECKING:
     import pandas as pd
+
+TRIALS = "trials.csv"
 
 
 class Evaluation(dict[str, Any]):
@@ -59,10 +64,28 @@ class Evaluation(dict[str, Any]):
                 rows.append(row | self._carried(record["trial"], row))
         return _frame(rows)
 
+    @property
+    def trials(self) -> "pd.DataFrame":
+        """A row for each trial or probe, as in ``trials.csv``: its ``source``, ``start``, ``end``
+        and ``time_on_task``; ``p_CLASS``, the mean over its held-out windows in the ``setting``
+        with the longest; the other settings' likewise; its signal ``quality``; what tables carry;
+        and the means of the model's features."""
+        rows = trial_rows(self, self.study.trials)
+        for number, (row, features) in enumerate(zip(rows, feature_rows(self))):
+            row |= self._carried(number, row | features)
+            if self.study.probes:
+                add_probe_facts(row, self.study.trials[number].probe)
+            row |= features
+        return _frame(rows)
+
     def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write ``report.html`` and ``results.json``. With ``force``, they replace earlier ones."""
+        """Write the report, ``results.json`` and ``trials.csv``; with ``force``, over old ones."""
         claim_report(Path(folder), force)
+        if self.study.holds(table := Path(folder, TRIALS)):
+            raise StreamgazeError(f"{table} is part of the study. Give --out another folder.")
         write_report(self, Path(folder))
+        with table.open("w", encoding="utf-8", newline="") as file:
+            write_csv(self.trials, file)
 
     def _carried(self, index: int, taken: Mapping[str, Any]) -> dict[str, Any]:
         trial = self.study.trials[index]
@@ -98,7 +121,7 @@ def _frame(rows: list[dict[str, Any]]) -> "pd.DataFrame":
 
 def claim_report(folder: Path, force: bool) -> None:
     """Make sure, before any work, that the report can be written and that this loses nothing."""
-    for name in (RESULTS, REPORT):
+    for name in (RESULTS, REPORT, TRIALS):
         if (folder / name).exists() and not force:
             raise StreamgazeError(
                 f"{folder / name} exists. Give --out another folder, or pass --force to replace "

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamgaze.gaze import Floats
-from streamgaze.training import scores
+from streamgaze.training import ranking, scores
 from streamgaze.training.dataset import Dataset
 from streamgaze.training.examples import Indices
 from streamgaze.training.folds import Fold
@@ -89,9 +89,7 @@ class HeldOut:
     def interval(self) -> list[float]:
         """Resampling people, or independent trials where there are fewer than five people."""
         answered = self.answered
-        few = len(set(answered.people)) < scores.FEW_PEOPLE
-        units = self.study.groups[answered.trial] if few else answered.people
-        counts = np.array([part.counts() for _, part in answered._split(units)])
+        counts = np.array([part.counts() for _, part in answered._split(answered._units())])
         return scores.bootstrap_interval(counts, self.multilabel, self.chance()["effective_trials"])
 
     def chance(self) -> dict[str, Any]:
@@ -113,7 +111,7 @@ class HeldOut:
     def summary(self) -> dict[str, Any]:
         answered, counts = self.answered, self.counts()
         truth, given = answered._truth(), answered._given()
-        people = self.by_person()
+        people, trials = self.by_person(), self.chance()["effective_trials"]
         scored = [person["balanced_accuracy"] for person in people if person["answered"]]
         confusion = counts.T if self.multilabel else truth.T.astype(int) @ given
         return {
@@ -121,6 +119,8 @@ class HeldOut:
             "interval": self.interval(),
             "accuracy": float((truth == given).all(axis=1).mean()),
             **scores.f1_scores(counts, self.multilabel),
+            **ranking.auc_across(truth, answered.probabilities, answered._units(), trials),
+            **ranking.auc_within([person["auc"] for person in people], trials),
             "answered": len(answered.trial) / len(self.trial),
             "examples": len(self.trial),
             "chance": self.chance(),
@@ -131,6 +131,7 @@ class HeldOut:
             "fold_scores": [part.balanced_accuracy() for _, part in self._split(self.fold)],
             "confusion": confusion.astype(int).tolist(),
             "calibration": scores.calibration(truth, answered.probabilities, self.multilabel),
+            "curves": ranking.curves(truth, answered.probabilities, self.classes),
         }
 
     def by_person(self) -> list[dict[str, Any]]:
@@ -139,6 +140,7 @@ class HeldOut:
             score = own.balanced_accuracy()
             person: dict[str, Any] = {"participant": str(name), "balanced_accuracy": score}
             person |= {"examples": len(own.trial), "answered": float(np.mean(own.reasons == ""))}
+            person["auc"] = ranking.auc(own.answered._truth(), own.answered.probabilities)
             if score is not None:
                 chance = own.chance()
                 person["interval"] = scores.wilson_interval(score, chance["effective_trials"])
@@ -166,6 +168,10 @@ class HeldOut:
 
     def _columns(self) -> tuple[NDArray, ...]:
         return self.fold, self.trial, self.end, self.reasons, self.probabilities
+
+    def _units(self) -> NDArray:
+        few = len(set(self.people)) < scores.FEW_PEOPLE
+        return self.study.groups[self.trial] if few else self.people
 
     def _split(self, units: NDArray) -> Iterator[tuple[Any, "HeldOut"]]:
         return ((unit, self.where(units == unit)) for unit in np.unique(units))

@@ -41,6 +41,8 @@ def describe_study(study: Study) -> dict[str, Any]:
         "classes": classes,
         "markers": study.markers,
         "probes": dict(study.probes),
+        "probe_summary": probe_line(study.probes) if study.probes else None,
+        "before": study.recordings.labelling.before if study.recordings else None,
         "warnings": study.warnings,
     }
 

@@ -20,6 +20,7 @@ from streamgaze.models.engine import pick_device
 from streamgaze.models.own import OwnModel
 from streamgaze.models.recordings import label_probabilities
 from streamgaze.training import own
+from streamgaze.training.baselines import against_baselines
 from streamgaze.training.dataset import Dataset
 from streamgaze.training.examples import Indices
 from streamgaze.training.fitting import logits_of
@@ -118,6 +119,7 @@ def score(
     for some in np.array_split(np.arange(len(rows)), len(rows) // BATCH + 1):
         encoded = Encoded(*examples.take(some, None), [None] * len(some))
         answers += classify_encoded(model, length, encoded, device)
+    answers = against_baselines(model, dataset, rows, answers, settings)
     outcome.probabilities = softmax([answer.logits for answer in answers], axis=1).tolist()
     watches: dict[int, TargetWatch] = defaultdict(lambda: TargetWatch(length))
     for trial, end, answer in zip(

@@ -57,6 +57,8 @@ class TrainOptions(Options, total=False):
     """How much each value of the study's ``dataset`` column counts."""
     renderings: int
     dictated: str
+    baseline: float
+    """For ``evaluate``: the seconds of each person's ordinary gaze to read the rest against."""
     baseline_class: str
     reference: Reference | str | os.PathLike[str]
     """Also read windows against these viewers, or with ``"group"`` against the study's others."""

@@ -25,6 +25,7 @@ def write_report(results: dict[str, Any], folder: str | Path) -> None:
 def score_table(results: dict[str, Any]) -> str:
     """The main scores as a Markdown table."""
     rows = [("Setting", "Balanced accuracy", "95% interval", "Chance", "Macro F1", "Answered")]
+    rows[0] += ("AUC", "AUC within people")
     for entry in results["settings"]:
         rows.append(
             (
@@ -34,6 +35,8 @@ def score_table(results: dict[str, Any]) -> str:
                 _score(entry["chance"]["threshold"]),
                 _score(entry["macro_f1"]),
                 f"{entry['answered']:.0%}",
+                _score(entry["auc"]),
+                _score(entry["auc_within"]),
             )
         )
     widths = [max(map(len, column)) for column in zip(*rows)]

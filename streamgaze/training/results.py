@@ -11,10 +11,12 @@ import numpy as np
 from streamgaze import __version__
 from streamgaze.models import Model
 from streamgaze.training import scores
+from streamgaze.training.confounds import TIME_ON_TASK
 from streamgaze.training.folds import Fold, Protocol
 from streamgaze.training.inspection import describe_study
 from streamgaze.training.methods import methods_paragraph
 from streamgaze.training.study import Study
+from streamgaze.training.trial_table import leading
 
 Entry = dict[str, Any]
 
@@ -24,11 +26,17 @@ HEADLINE = (
     "macro_f1",
     "positive_f1",
     "negative_f1",
+    "auc",
+    "auc_within",
     "answered",
     "chance",
     "window",
 )
 FALSE_DISCOVERY_RATE = 0.05
+_WHY = {
+    TIME_ON_TASK: "Gaze may show tiredness or drift rather than the state: control for the column "
+    "time_on_task of trials.csv."
+}
 
 
 def assemble(
@@ -38,10 +46,16 @@ def assemble(
     for entry in entries:
         for person in entry["people"]:
             person["seen_in_training"] = person["participant"] in seen
+    measures = leading(entries)["measures"]
+    for entry in entries:
+        entry.pop("measures", None)
+    seconds = {entry["settings"].get("baseline") for entry in entries if "settings" in entry}
+    baselines = " or ".join(f"{length:g}" for length in sorted(seconds - {None}))
     results = {
         **_headline(entries),
         "protocol": how.name if isinstance(how, Protocol) else "model as it is",
         "model": {"name": how.name, "sha256": how.sha256} if isinstance(how, Model) else None,
+        "baseline": f"each person's first {baselines} s, not scored" if baselines else None,
         "warnings": _warnings(study, how, entries, seen),
         "reference": _reference(entries),
         "seen_in_training": seen,
@@ -57,7 +71,8 @@ def assemble(
                 for name in ("path", "participant", "labels", "task", "group")
             }
             | {"start": float(trial.time[0]), "end": float(trial.time[-1])}
-            for trial in study.trials
+            | measured
+            for trial, measured in zip(study.trials, measures)
         ],
     }
     return results | {"methods": methods_paragraph(results)}
@@ -122,8 +137,8 @@ def _warnings(
             if own and own["above_chance"]:
                 strongest[cue] = max(strongest.get(cue, 0), own["balanced_accuracy"])
     return found + [
-        f"{cue.capitalize()} alone scores {score:.3f}, which is above chance. It may reflect the "
-        "set-up rather than the state."
+        f"{cue.capitalize()} alone scores {score:.3f}, which is above chance. "
+        + _WHY.get(cue, "It may reflect the set-up rather than the state.")
         for cue, score in strongest.items()
     ]
 

@@ -80,20 +80,29 @@ def wilson_interval(score: float, trials: int) -> list[float]:
     return [(centre + side * spread) / (1 + Z**2 / trials) for side in (-1, 1)]
 
 
+def resampled(units: int) -> NDArray[np.int64]:
+    """(resamples, units): how often each unit is drawn. Every call draws alike."""
+    return np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), RESAMPLES)
+
+
 def bootstrap_interval(counts: Floats, multilabel: bool, trials: int) -> list[float]:
-    """The 95% interval of balanced accuracy, resampling the (units, 4, classes) tallies.
+    """The 95% interval of balanced accuracy, resampling the (units, 4, classes) tallies."""
+    drawn = balanced_accuracy(np.tensordot(resampled(len(counts)), counts, 1), multilabel)
+    score = float(balanced_accuracy(counts.sum(axis=0), multilabel))
+    return share_interval(score, drawn, len(counts), trials)
+
+
+def share_interval(score: float, drawn: Floats, units: int, trials: int) -> list[float]:
+    """The 95% interval of a score from 0 to 1, from what resampling so many units made of it.
 
     Plain percentiles are too narrow for few units, so they are expanded as a t interval is. And no
     resample holds an outcome that was never seen, so the interval allows for the share of them
     that so many independent ``trials`` could have missed.
     """
-    units, tail = len(counts), 0.025
-    drawn = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), RESAMPLES)
-    scores = balanced_accuracy(np.tensordot(drawn, counts, 1), multilabel)
+    tail = 0.025
     if 1 < units < FEW_UNITS:
         tail = stats.norm.cdf(stats.t.ppf(tail, units - 1) * (units / (units - 1)) ** 0.5)
-    low, high = np.quantile(scores, [tail, 1 - tail]).tolist()
-    score = float(balanced_accuracy(counts.sum(axis=0), multilabel))
+    low, high = np.nanquantile(drawn, [tail, 1 - tail]).tolist()
     seen = wilson_interval(1, trials)[0]
     return [min(low, score * seen), max(high, 1 - (1 - score) * seen)]
 

@@ -27,6 +27,7 @@ from streamgaze.models.model import LONGEST_SPAN
 from streamgaze.models.pupil_unit import SIZE, units_differ
 from streamgaze.models.recipe import RECORDING_ARCHITECTURES, WINDOW_ARCHITECTURES
 from streamgaze.models.spans import for_spans
+from streamgaze.pipeline.baseline import MIN_SECONDS
 from streamgaze.reference.file import Reference, load_reference
 from streamgaze.reference.group import GROUP
 from streamgaze.reference.viewings import Texts, several
@@ -58,6 +59,7 @@ _RANGES = {
     "skip": (0, 1e6),
     "step": (0.01, 1e6),
     "renderings": (1, 100),
+    "baseline": (MIN_SECONDS, 3600),
 }
 _MOST = 0.9
 """The share of trials that must have pupil size, or both eyes, for a model to use them."""
@@ -100,6 +102,8 @@ class Settings:
     dictated: str = "auto"
     """For gaze that a target dictates: ``auto`` sets it aside unless the study holds such gaze,
     ``answer`` never does, and ``fit`` learns to tell it from the study's own gaze."""
+    baseline: float | None = None
+    """In scoring, read each person against this many seconds of their own ordinary gaze."""
     baseline_class: str | None = None
     """What the wearer does in a baseline. By default ``external``, or ``rest``."""
     features: Features = ()
@@ -134,6 +138,9 @@ class Settings:
                 "Dropout, Cutout and CutMix work on images or segments, and the explicit model has "
                 "neither. Use EMULATE or mixup with it."
             )
+        takes_baseline = self.arch in ARCHITECTURES and not self.whole_recording
+        if self.baseline is not None and (self.estimator is not None or not takes_baseline):
+            raise StreamgazeError("--baseline is for streamgaze's models of windows. Leave it out.")
         for name, (low, high) in _RANGES.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 option = name.replace("_", "-")

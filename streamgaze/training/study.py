@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +48,14 @@ SAME_TRIAL = 0.1
 """Seconds. Rows of one label and task that are no further apart are not independent."""
 
 
+class Opening(NamedTuple):
+    """The gaze that a person's baseline is taken from, and the recording that it is of."""
+
+    path: str
+    time: Floats
+    samples: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     """Gaze of one person under one label. No window reaches outside it."""
@@ -67,6 +75,8 @@ class Trial:
     """The events that its samples were rendered from, if they were."""
     probe: Probe | None = None
     """The thought probe at which it ends. Its windows are laid out backwards from there."""
+    opening: Opening | None = None
+    """Its person's, in an evaluation with baselines."""
     began: float = 0.0
     """When the task began, on this trial's clock: by default its recording's first sample."""
     columns: Mapping[str, str] = field(default_factory=dict)

@@ -40,7 +40,7 @@ _FOR_TRAINING = (
     "scheduler",
 )
 _FOR_SCORING: tuple[str, ...] = ("windows", "step", "skip", "test_augment", "device")
-_FOR_SCORING += ("reference", "stimulus", "stimulus_marker")
+_FOR_SCORING += ("reference", "stimulus", "stimulus_marker", "baseline", "baseline_class")
 
 
 def train(

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from support.recordings import xdf_file, xdf_stream
 
 import streamgaze
 from streamgaze.gaze import Gaze, Marker
+from streamgaze.live.outputs.streams import Header, gaze_header
 
 RATE, CYCLE, BEFORE = 60, 25, 8
 ANSWERS = ["1-3=external", "5-7=internal"]
@@ -38,6 +40,18 @@ def probes_of(gaze):
     times = [marker.time for marker in gaze.markers if marker.label == "probe"]
     ratings = [int(m.label.split()[1]) for m in gaze.markers if m.label.startswith("answer")]
     return list(zip(times, ratings))
+
+
+def write_xdf(gaze, path):
+    """The gaze and its markers, as LabRecorder would hold them."""
+    eyes = gaze_header("tracker", "tracker", gaze.tracker).as_xml()
+    task = Header("task", "Markers", 1, "string", "task", {}).as_xml()
+    times, labels, _ = zip(*gaze.markers)
+    streams = [
+        xdf_stream(1, eyes, gaze.time, gaze.samples, 0, 1000),
+        xdf_stream(2, task, times, labels, 0),
+    ]
+    path.write_bytes(xdf_file(*streams))
 
 
 def psychopy_table(gaze):
