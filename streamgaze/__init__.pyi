@@ -9,6 +9,7 @@ from .analysis.feature_export import window_features as window_features
 from .analysis.plots import plot_scanpath as plot_scanpath
 from .analysis.plots import plot_summary as plot_summary
 from .analysis.plots import plot_timeline as plot_timeline
+from .analysis.precision.choice import choose_threshold as choose_threshold
 from .analysis.prediction_table import predict as predict
 from .analysis.summaries import episodes as episodes
 from .analysis.summaries import summarise as summarise
@@ -37,6 +38,7 @@ from .pipeline import Pipeline as Pipeline
 from .pipeline import Predictor as Predictor
 from .pipeline import Smoothing as Smoothing
 from .pipeline import TriggerSettings as TriggerSettings
+from .pipeline.saved_settings import load_settings as load_settings
 from .reference.file import Reference as Reference
 from .reference.file import load_reference as load_reference
 from .reference.gathering import gather_reference as gather_reference
@@ -48,8 +50,8 @@ from .training.head_movement import augment as augment
 from .training.settings import Settings as Settings
 from .training.study import Study as Study
 from .training.study import read_study as read_study
-from .training.verbs import evaluate as evaluate
-from .training.verbs import train as train
+from .verbs import evaluate as evaluate
+from .verbs import train as train
 from .web.sharing import share as share
 from .windows import Preprocessing as Preprocessing
 from .windows import Window as Window

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,8 @@ import click
 from streamgaze.cli.options import with_options
 from streamgaze.cli.running import Seconds
 from streamgaze.cli.stimuli import NAMES, reference_options
+from streamgaze.errors import StreamgazeError
+from streamgaze.text import command_line
 
 
 class Lengths(click.ParamType):
@@ -34,6 +37,7 @@ _OPTIONS = (
         multiple=True,
         help="Window length; repeat it for several.  [default: all that the model has]",
     ),
+    click.option("--settings", metavar="FILE", help="Those that --precision saved."),
     click.option("--step", type=Seconds(), help="Between windows.  [default: 0.25]"),
     click.option("--device", metavar="NAME", default="auto", help="auto, cpu, cuda or mps."),
     click.option(
@@ -64,6 +68,14 @@ _RESULTS = (
 )
 
 
+def tell_of_settings(reached: bool, path: str | os.PathLike[str]) -> None:
+    """End a command that was asked for a precision."""
+    if not reached:
+        raise StreamgazeError("The precision was not reached, so no settings were saved.")
+    words = ["streamgaze", "monitor", "SOURCE", "--settings", os.fspath(path)]
+    click.echo(f"To run with these settings: {command_line(words)}", err=True)
+
+
 def analysis_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """``choice_options``, and ``jsonl`` and ``force``."""
     return with_options(command, (choice_options, *_RESULTS))
@@ -89,6 +101,10 @@ def choice_options(command: Callable[..., Any]) -> Callable[..., Any]:
             **given("model", "windows", "step", "device", "baseline"),
             **{name: value for name in NAMES if (value := options.pop(name))},
         }
+        if saved := options.pop("settings"):
+            from streamgaze.pipeline.saved_settings import load_settings
+
+            analysis = load_settings(saved, **analysis)
         return command(*args, analysis=analysis, **options)
 
     return with_options(with_analysis, _OPTIONS)

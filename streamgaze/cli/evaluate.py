@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from streamgaze.cli import typed_command
+from streamgaze.cli.analysis import tell_of_settings
 from streamgaze.cli.running import Seconds
 from streamgaze.cli.training import training_options
 
@@ -31,6 +32,15 @@ _PROTOCOLS = ("person-independent", "person-dependent", "task-independent")
     "--baseline", type=Seconds(), help="Read each person against their first seconds of gaze."
 )
 @click.option("--importance", is_flag=True, help="Measure which features and images mattered.")
+@click.option(
+    "--precision",
+    type=float,
+    help="Choose the threshold at which this share of cues is right, and save it for `monitor`.",
+)
+@click.option("--smoothing", type=Seconds(), help="With --precision, as for `monitor`.")
+@click.option("--dwell", type=Seconds(), help="Likewise.")
+@click.option("--refractory", type=Seconds(), help="Likewise.")
+@click.option("--cue", metavar="CLASS", help="Likewise.")
 @click.option("--jobs", type=click.IntRange(1, 256), help="Folds at once.  [default: one a core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the folds on this Dask cluster.")
 @training_options
@@ -42,7 +52,11 @@ def command(out: str, **options: Any) -> None:
     """
     from streamgaze.training.evaluation_result import TRIALS
     from streamgaze.training.report import REPORT, RESULTS
-    from streamgaze.training.verbs import evaluate
+    from streamgaze.verbs import evaluate
 
-    click.echo(repr(evaluate(out=out, command=typed_command(), **options)))
+    click.echo(repr(found := evaluate(out=out, command=typed_command(), **options)))
     log.info("Wrote %s, %s and %s.", Path(out, REPORT), RESULTS, TRIALS)
+    if found.cues:
+        from streamgaze.analysis.precision.evaluated import SETTINGS
+
+        tell_of_settings(found.cues.reached, Path(out, SETTINGS))

@@ -5,22 +5,57 @@ from typing import Any
 import click
 
 from streamgaze.cli import typed_command
-from streamgaze.cli.analysis import analysis_options
+from streamgaze.cli.analysis import analysis_options, tell_of_settings
 from streamgaze.cli.tables import recordings_options
+from streamgaze.paths import claim_results
 
 
 @click.command("predict")
 @click.option("--out", metavar="FILE.csv", help="Write every prediction to a table.")
 @click.option("--report", metavar="FILE.html", help="Write a timeline of each recording.")
+@click.option(
+    "--precision",
+    type=float,
+    help="Choose, on labelled files, the threshold at which this share of cues is right.",
+)
+@click.option(
+    "--save-settings",
+    metavar="FILE.json",
+    default="cue-settings.json",
+    show_default=True,
+    help="Where --precision leaves the settings for `monitor`.",
+)
 @analysis_options
 @recordings_options
-def command(recordings: Any, analysis: dict[str, Any], **results: Any) -> None:
+def command(
+    recordings: Any,
+    analysis: dict[str, Any],
+    precision: float | None,
+    save_settings: str,
+    **results: Any,
+) -> None:
     """Predict attention from recordings or a study, exactly as `monitor` does live.
 
     A recording by streamgaze is replayed with its own model, settings, baselines and breaks;
     options overrule them. It prints a summary of each file, and scores the triggers
     where a file is labelled.
     """
+    if precision is None:
+        _predict(recordings, analysis, results)
+        return
+    from streamgaze.analysis.precision.choice import choose_threshold
+
+    force, asked = results["force"], [results[name] for name in ("out", "jsonl", "report")]
+    claim_results([*asked, save_settings], force, keep=recordings.files)
+    choice = choose_threshold(recordings, precision, out=save_settings, force=force, **analysis)
+    click.echo(choice, err="-" in asked)
+    tell_of_settings(choice.reached, save_settings)
+    if any(asked):
+        chosen = {name: choice.settings[name] for name in ("model", "step", "smoothing", "trigger")}
+        _predict(recordings, analysis | chosen, results)
+
+
+def _predict(recordings: Any, analysis: dict[str, Any], results: dict[str, Any]) -> None:
     from rich.console import Console
     from rich.progress import Progress
 

@@ -14,7 +14,7 @@ def command(out: str, **options: Any) -> None:
 
     Ctrl-C stops the training and saves the best weights so far.
     """
-    from streamgaze.training.verbs import train
+    from streamgaze.verbs import train
 
     model = train(out=out, **options)
     for length, own in model.scores["validation"].items():

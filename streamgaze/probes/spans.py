@@ -48,5 +48,5 @@ def probe_line(counts: Counter[str]) -> str:
     left = [f"{counts[why]} {why}" for why in (UNANSWERED, UNMAPPED, OUTSIDE) if counts[why]]
     line = f"{counts[USED]} of {counts.total() - counts[SHORTENED]} probes are used"
     if counts[SHORTENED]:
-        line += f", {counts[SHORTENED]} of them with less gaze than --before asks for"
+        line += f", {counts[SHORTENED]} of them with a shorter span"
     return f"{line}; left out: {', '.join(left)}" if left else line

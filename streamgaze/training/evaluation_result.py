@@ -29,9 +29,11 @@ class Evaluation(dict[str, Any]):
     def __init__(self, results: dict[str, Any], study: Study) -> None:
         super().__init__(results)
         self.study = study
+        self.cues: Any = None
+        """With ``precision``, what ``choose_threshold`` would return."""
 
     def __repr__(self) -> str:
-        return score_table(self)
+        return score_table(self) + (f"\n\n{self.cues}" if self.cues else "")
 
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
         printer.text(repr(self))  # a notebook would list the dict

@@ -40,7 +40,7 @@ def methods_paragraph(results: dict[str, Any]) -> str:
             "stimulus",
             "nobody was in their own reference, nor a test participant in one used for training",
         ]
-    said += [*each(_test_movement), *_scoring(results, entries)]
+    said += [*each(_baseline), *each(_test_movement), *_scoring(results, entries)]
     versions = _list(f"{name} {number}" for name, number in results["versions"].items())
     said.append(f"the software was {versions}")
     return " ".join(f"{clause[0].upper()}{clause[1:]}." for clause in said)
@@ -71,6 +71,11 @@ def _data(study: Entry) -> list[str]:
         f"the {kind} of {_count(study['people'], 'participant')} was analysed in "
         f"{_count(study['trials'], 'trial')} ({classes})"
     ]
+    if study["probe_summary"]:
+        said.append(
+            f"each trial was the {study['before']:g} s before a thought probe, labelled by its "
+            f"answer, and its last window ended at the probe ({study['probe_summary']})"
+        )
     if study["rendered"]:
         said.append(
             f"the samples of {_count(study['rendered'], 'trial')} were rendered from eye events"
@@ -193,6 +198,14 @@ def _weighting(entry: Entry, study: Entry) -> str | None:
     return f"in training, {_list(said)}" if said else None
 
 
+def _baseline(entry: Entry) -> str | None:
+    seconds = entry["settings"].get("baseline")
+    return seconds and (
+        f"each test participant was read against a baseline of their first {seconds:g} s of "
+        "ordinary gaze, which was not scored"
+    )
+
+
 def _test_movement(entry: Entry) -> str | None:
     preset = entry["settings"].get("test_augment")
     return preset and f"test gaze was given simulated head movement (EMULATE, {preset})"
@@ -213,6 +226,7 @@ def _scoring(results: Entry, entries: list[Entry]) -> list[str]:
         "in so many independent trials (Wilson)",
         "each participant's interval (Wilson) and the chance threshold (adjusted Wald, 95%) count "
         "independent trials",
+        "AUC was computed over everyone's examples, and as the mean of each participant's own",
     ]
     if cues := _distinct(cue for e in entries for cue, own in e["confounds"].items() if own):
         said.append(

@@ -24,8 +24,8 @@ def write_report(results: dict[str, Any], folder: str | Path) -> None:
 
 def score_table(results: dict[str, Any]) -> str:
     """The main scores as a Markdown table."""
-    rows = [("Setting", "Balanced accuracy", "95% interval", "Chance", "Macro F1", "Answered")]
-    rows[0] += ("AUC", "AUC within people")
+    headings = ("Setting", "Balanced accuracy", "95% interval", "Chance", "Macro F1", "Answered")
+    rows = [(*headings, "AUC", "AUC within people")]
     for entry in results["settings"]:
         rows.append(
             (

@@ -91,7 +91,7 @@ def test_the_rest_are_left_out_and_counted():
     study = streamgaze.read_study(gaze, before=8, answer=ANSWERS)
     assert [trial.seconds for trial in study.trials] == [8, 5]
     assert probe_line(study.probes) == (
-        "2 of 6 probes are used, 1 of them with less gaze than --before asks for; left out: "
+        "2 of 6 probes are used, 1 of them with a shorter span; left out: "
         "2 not answered, 1 answered with no class's value, 1 without gaze before them"
     )
 

@@ -78,6 +78,7 @@ def train(
             "`train` makes one model. Join augmentations with +, or compare several settings with "
             "`evaluate`."
         )
+    _refuse({"baseline": settings.baseline}, None, "A baseline is taken when the model is used")
     if out and settings.estimator is not None:
         raise StreamgazeError("A classifier of your own has no model file. Leave out --out.")
     path = claim(Path(out), force=force) if out else None
@@ -103,6 +104,11 @@ def evaluate(
     leave_one_out: bool = False,
     inner_folds: int | None = None,
     importance: bool = False,
+    precision: float | None = None,
+    smoothing: float | None = None,
+    dwell: float | None = None,
+    refractory: float | None = None,
+    cue: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -122,6 +128,9 @@ def evaluate(
         leave_one_out: A fold for each person, or for each trial.
         inner_folds: Also score choosing among the settings on this many folds of the training data.
         importance: Measure which features and images mattered to a network.
+        precision: Also choose the threshold at which this share of held-out cues is right. The
+            result's ``cues`` then has the settings for a live run, with a model of everyone.
+        smoothing, dwell, refractory, cue: Those of that run, as for ``predict``.
         jobs: Folds at once; by default one a core, where that pays.
         scheduler: The address of a Dask cluster to run the folds on.
         out: A folder for the report, and for finished folds, which a later run reuses.
@@ -149,8 +158,8 @@ def evaluate(
     if _is_trained_anew(model):
         settings = _settings(model, keywords)
     else:
-        given = keywords | {"inner_folds": inner_folds, "scheduler": scheduler}
-        _refuse(given, _FOR_TRAINING, "--model scores a model as it is")
+        asked = keywords | {"inner_folds": inner_folds, "scheduler": scheduler}
+        _refuse(asked, _FOR_TRAINING, "--model scores a model as it is")
         scored = as_model(model, keywords.get("windows"))  # type: ignore[arg-type]
         used = {name: keywords[name] for name in _FOR_SCORING if name in keywords}
         settings = all_settings(used | {"start_from": scored})
@@ -158,7 +167,16 @@ def evaluate(
         s.estimator is not None or isinstance(s.like, OwnModel) for s in settings
     ):
         raise StreamgazeError("--importance is measured for networks, not for your own classifier.")
+    live = {"smoothing": smoothing, "dwell": dwell, "refractory": refractory, "cue": cue}
     study = _study(data, reading)
+    if precision is None:
+        _refuse(live, None, "No --precision is asked for")
+    else:
+        from streamgaze.analysis.precision import evaluated
+
+        by_person = not _is_trained_anew(model) or protocol in (None, PROTOCOLS[0])
+        evaluated.check(study, settings, precision, live, by_person)
+        evaluated.claim_files(study, out, force, trains=_is_trained_anew(model))
 
     from streamgaze.training import evaluation
     from streamgaze.training.workers import Workers
@@ -179,6 +197,10 @@ def evaluate(
         if workers.reused:
             log.info("Skipped %d folds that an earlier run had finished.", workers.reused)
     found = Evaluation(results | {"command": command}, study)
+    if precision is not None:
+        given = None if _is_trained_anew(model) else model
+        found.cues = evaluated.choose_for(study, results, settings[0], given, precision, live, out)
+        found["cues"] = found.cues.figures | {"summary": list(found.cues.lines())}
     if out:
         found.write(out, force=True)
     for text in results["warnings"]:
