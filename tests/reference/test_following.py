@@ -50,7 +50,7 @@ def test_calibration_screen_size_and_a_wrong_start_are_allowed_for(scale, offset
     ("name", "start", "matrix", "said"),
     [
         ("lecture", 0, [[1, 0], [0, 1]], "does not follow"),
-        ("film", -7, [[1, 0], [0, 1]], "does not follow"),
+        ("film", -7, [[1, 0], [0, 1]], "out of step"),
         ("film", 0, [[1, 0], [0, -1]], "up and down are mirrored"),
         ("film", 0, [[-1, 0], [0, 1]], "left and right are mirrored"),
         ("film", 0, [[0, 1], [1, 0]], "turned or swapped"),
@@ -87,6 +87,13 @@ def test_pausing_and_seeking_keep_the_viewer_in_step():
     assert found[41].mismatch == TOO_FEW
     straight = nearby(readings(GAZE.time, GAZE.samples), range(55, 85))
     assert nearby(found, range(50, 80)) == pytest.approx(straight, abs=0.05)
+
+
+def test_a_video_that_stalls_unannounced_is_noticed():
+    rows = np.r_[: 45 * 60, 40 * 60 : 85 * 60]
+    found = readings(GAZE.time, GAZE.samples[rows])
+    assert found[45].mismatch is None
+    assert all("out of step" in found[end].mismatch for end in range(75, 89))
 
 
 def test_a_stimulus_ends_with_its_reference_or_with_the_clock():

@@ -10,7 +10,15 @@ import numpy as np
 
 from streamgaze.gaze import Floats
 from streamgaze.reference.measuring.frames import RATE
-from streamgaze.reference.measuring.matching import LAG, MATCH, MAX_LAG, Match, no_evidence, weigh
+from streamgaze.reference.measuring.matching import (
+    FURTHEST,
+    LAG,
+    MATCH,
+    MAX_LAG,
+    Match,
+    no_evidence,
+    weigh,
+)
 from streamgaze.windows.compiled import kernel
 
 MEASURES = (
@@ -51,7 +59,7 @@ class Comparison:
         self._recent = np.full((_HELD, viewers + 1, 2), np.nan)
         self._people = np.zeros((viewers + 1, _AGREEMENT + 1))
         self._people[:, _SPREAD] = _PRIOR_SPREAD
-        self._headings = np.zeros((_HELD, 2, len(_SPANS), 2))
+        self._headings = np.zeros((FURTHEST + 1, 2, len(_SPANS), 2))
         self._rows = np.full((math.ceil(longest * RATE), _COUNT), np.nan)
         self._by_lag, self._tally = no_evidence()
         self._at = np.zeros(1)
@@ -127,7 +135,7 @@ def _compare(
                 slot = _SLOW if span else _QUICK
                 _movements(recent, mine, theirs, _SPANS[span], people, row[slot:])
         for span in range(2):
-            _headings(recent, at, _SPANS[span], people, work, headings[at % _HELD, :, span])
+            _headings(recent, at, _SPANS[span], people, work, headings[at % len(headings), :, span])
         weigh(headings, at, by_lag, tally)
 
 

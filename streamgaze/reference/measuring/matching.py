@@ -16,6 +16,8 @@ from streamgaze.windows.compiled import kernel
 
 MAX_LAG = 2 * RATE
 """Frames by which a start may be off and still be corrected."""
+FURTHEST = 30 * RATE
+"""Frames within which a viewer is found to be out of step, as after a video has stalled."""
 
 
 class Match(IntEnum):
@@ -36,22 +38,24 @@ MISMATCHES = {
     Match.MIRRORED_X: "left and right are mirrored",
     Match.MIRRORED_Y: "up and down are mirrored",
     Match.TURNED: "the axes are turned or swapped",
-    Match.OUT_OF_STEP: f"the start is off by {MAX_LAG / RATE:g} s or more",
+    Match.OUT_OF_STEP: f"the gaze is {MAX_LAG / RATE:g} s or more out of step with the stimulus",
 }
 
 _KEPT = math.exp(-1 / (100 * RATE))
+_LATELY_KEPT = math.exp(-1 / (15 * RATE))
 _PATIENCE = 30 * RATE
 # Bars for a sum of products over its own root of squares. Between unrelated videos that has a
 # standard deviation of about 2, as neighbouring frames are alike.
 _FOLLOWS, _STILL_FOLLOWS, _CERTAIN, _AGAINST, _BETTER = 5.4, 4.6, 7.0, 2.5, 1.0
+_SLIPPED, _MUCH_BETTER, _SAME_LAG = 8.7, 4.0, RATE // 2
 _SLANT = 0.25  # the tangent of the angle by which axes may be turned
 
 _XX, _YY, _XY, _YX, _XX_SQUARED, _YY_SQUARED, _SEEN, MATCH, LAG = range(9)
 
 
 def no_evidence() -> tuple[Floats, Floats]:
-    """What ``weigh`` adds to: sums and squares at each lag, and a tally by axis."""
-    return np.zeros((2, 2 * MAX_LAG + 1)), np.zeros(LAG + 1)
+    """What ``weigh`` adds to: sums and squares at each lag, so far and lately; a tally by axis."""
+    return np.zeros((4, 2 * FURTHEST + 1)), np.zeros(LAG + 1)
 
 
 @kernel
@@ -61,13 +65,23 @@ def weigh(headings: Floats, at: int, by_lag: Floats, tally: Floats) -> None:
     ``headings`` is a ring of frames, each with the viewer's and the group's movement over two
     spans of time: (frames, 2, 2, 2).
     """
-    best = MAX_LAG
-    for slot in range(2 * MAX_LAG + 1):
-        lag = slot - MAX_LAG
-        along = _product(headings, at, lag, 0, 0) + _product(headings, at, lag, 1, 1)
-        by_lag[0, slot] = by_lag[0, slot] * _KEPT + along
-        by_lag[1, slot] = by_lag[1, slot] * _KEPT**2 + along**2
-    for slot in range(2 * MAX_LAG + 1):
+    lately = best = FURTHEST
+    now = at % len(headings)
+    for slot in range(2 * FURTHEST + 1):
+        then = now - abs(slot - FURTHEST)  # below 0, it counts from the ring's end
+        mine, theirs = (now, then) if slot > FURTHEST else (then, now)
+        along = 0.0
+        for span in range(2):
+            for axis in range(2):
+                along += headings[mine, 0, span, axis] * headings[theirs, 1, span, axis]
+        for row, kept in ((0, _KEPT), (2, _LATELY_KEPT)):
+            by_lag[row, slot] = by_lag[row, slot] * kept + along
+            by_lag[row + 1, slot] = by_lag[row + 1, slot] * kept**2 + along**2
+    for slot in range(2 * FURTHEST + 1):
+        if by_lag[2, slot] > by_lag[2, lately]:
+            lately = slot
+    slipped = _has_slipped(by_lag, lately, FURTHEST + int(tally[LAG]), tally)
+    for slot in range(FURTHEST - MAX_LAG, FURTHEST + MAX_LAG + 1):
         if by_lag[0, slot] > by_lag[0, best]:
             best = slot
     for axis in range(2):
@@ -76,14 +90,33 @@ def weigh(headings: Floats, at: int, by_lag: Floats, tally: Floats) -> None:
         tally[_XX + axis] = tally[_XX + axis] * _KEPT + along
         tally[_XY + axis] = tally[_XY + axis] * _KEPT + across
         tally[_XX_SQUARED + axis] = tally[_XX_SQUARED + axis] * _KEPT**2 + along**2
-    now = headings[at % len(headings)]
-    tally[_SEEN] += now[0, 0, 0] * now[1, 0, 0] != 0
+    tally[_SEEN] += headings[now, 0, 0, 0] * headings[now, 1, 0, 0] != 0
 
     total, noise = by_lag[0, best], math.sqrt(by_lag[1, best])
-    shifted = total > _CERTAIN * noise and total - by_lag[0, MAX_LAG] > _BETTER * noise
-    slot = best if shifted else MAX_LAG
-    tally[LAG] = slot - MAX_LAG
-    tally[MATCH] = _decide(by_lag[0, slot], math.sqrt(by_lag[1, slot]), tally)
+    shifted = total > _CERTAIN * noise and total - by_lag[0, FURTHEST] > _BETTER * noise
+    slot = best if shifted else FURTHEST
+    tally[LAG] = slot - FURTHEST
+    if abs(tally[LAG]) == MAX_LAG or (slipped and abs(lately - FURTHEST) >= MAX_LAG):
+        tally[MATCH] = Match.OUT_OF_STEP.value
+    else:
+        tally[MATCH] = _decide(by_lag[0, slot], math.sqrt(by_lag[1, slot]), tally)
+
+
+@kernel
+def _has_slipped(by_lag: Floats, lately: int, slot: int, tally: Floats) -> bool:
+    """Whether the viewer has lately followed at another lag. Earlier evidence is then dropped."""
+    total, noise = by_lag[2, lately], math.sqrt(by_lag[3, lately])
+    if (
+        abs(lately - slot) <= _SAME_LAG
+        or total <= _SLIPPED * noise
+        or total - by_lag[2, slot] <= _MUCH_BETTER * noise
+    ):
+        return False
+    for each in range(by_lag.shape[1]):
+        by_lag[0, each], by_lag[1, each] = by_lag[2, each], by_lag[3, each]
+    for each in range(_SEEN):
+        tally[each] = 0
+    return True
 
 
 @kernel
@@ -105,9 +138,9 @@ def _decide(total: float, noise: float, tally: Floats) -> int:
         return Match.MIRRORED_X.value if x < y else Match.MIRRORED_Y.value
     if turned > _CERTAIN * noise:
         return Match.TURNED.value
-    if abs(tally[LAG]) == MAX_LAG:
-        return Match.OUT_OF_STEP.value
     bar = _STILL_FOLLOWS if tally[MATCH] == Match.FOLLOWS.value else _FOLLOWS
     if total > bar * noise and min(x, y) > -_AGAINST and turned < _AGAINST * noise:
         return Match.FOLLOWS.value
+    if tally[MATCH] == Match.OUT_OF_STEP.value:  # which says more than that it is unrelated
+        return Match.OUT_OF_STEP.value
     return Match.UNDECIDED.value if tally[_SEEN] < _PATIENCE else Match.UNRELATED.value
