@@ -1,14 +1,17 @@
 """Score reading against a reference: ``python -m recipes.reference.score DATA WORK``
 
 Five folds by person, with the models that ``recipes.reference.build`` kept. Each test viewing is
-read against viewers drawn at random from its fold's training people, and each figure is over
-several such draws. Windows do not overlap, and those that a predictor would answer from the
+read against its own random draw of viewers from its fold's training people, which is the same in
+every condition. Windows do not overlap, and those that a predictor would answer from the
 viewer's own gaze count with that answer.
 """
 
 import sys
-from collections.abc import Callable, Iterator
+import zlib
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +29,6 @@ from streamgaze.training.reference import Others, compare, read_against
 from streamgaze.training.rendering import Setup, render
 from streamgaze.training.study import Study, Trial
 
-DRAWS = 3
 Alteration = Callable[[Floats, np.random.Generator], Floats]
 
 
@@ -52,7 +54,6 @@ def _slip(frames: Floats, random: np.random.Generator) -> Floats:
 CONDITIONS = {
     "ten viewers": Condition(),
     "three viewers": Condition(viewers=3),
-    "five viewers": Condition(viewers=5),
     "twenty viewers": Condition(viewers=20),
     "half of ten inattentive": Condition(inattentive=5),
     "start off by 0.3 s": Condition(start=0.3),
@@ -71,15 +72,15 @@ CONDITIONS = {
 }
 
 
-def drawing(study: Study, people: list[str], how: Condition, random: np.random.Generator) -> Others:
+def drawing(study: Study, people: list[str], how: Condition) -> Others:
     """Reads each viewing against some of these ``people``, of whom it is never one."""
     strangers = set(study.people) - set(people)
     attentive, absent = (viewers(study, label).without(strangers) for label in study.classes)
 
     def others(viewing: Viewing) -> tuple[Stimulus, float]:
         assert viewing.participant in strangers
-        name = viewing.stimulus
-        if how.wrong:  # the next longer video, so that it covers the viewing where one can
+        name, random = viewing.stimulus, np.random.default_rng(zlib.crc32(viewing.path.encode()))
+        if how.wrong:  # a longer video, which covers the viewing, where there is one
             by_length = sorted(attentive.stimuli, key=lambda n: attentive.stimuli[n].seconds)
             place = by_length.index(name)
             name = random.choice(by_length[place + 1 :] or by_length[-2:-1])
@@ -104,21 +105,20 @@ def altered(trial: Trial, how: Condition, random: np.random.Generator) -> Trial:
 
 def read(
     study: Study, tested: Study, unseen: Unseen, model: Model, length: float, how: Condition
-) -> Iterator[pd.DataFrame]:
-    """For each draw, a row for each window of the people whom ``model`` has not seen."""
+) -> pd.DataFrame:
+    """A row for each window of the people whom ``model`` has not seen."""
     own = among(unseen, np.flatnonzero(~np.isin(study.people, model.people)))
-    others = drawing(study, model.people, how, np.random.default_rng(1))
-    for _ in range(DRAWS):
-        compared = compare(tested, own.trial, own.end, length, others)
-        yield pd.DataFrame(
-            {
-                "person": study.people[own.trial],
-                "internal": own.label == 1,
-                "alone": own.logits[:, 1] > own.logits[:, 0],
-                "p": read_against(model, length, own.logits, compared)[:, 1],
-                "used": compared.used,
-            }
-        )
+    compared = compare(tested, own.trial, own.end, length, drawing(study, model.people, how))
+    return pd.DataFrame(
+        {
+            "trial": own.trial,
+            "person": study.people[own.trial],
+            "internal": own.label == 1,
+            "alone": own.logits[:, 1] > own.logits[:, 0],
+            "p": read_against(model, length, own.logits, compared)[:, 1],
+            "used": compared.used,
+        }
+    )
 
 
 def figures(rows: pd.DataFrame) -> dict[str, float]:
@@ -132,7 +132,9 @@ def figures(rows: pd.DataFrame) -> dict[str, float]:
     return {
         "accuracy": scores.balanced_accuracy(people.sum(axis=0), False),
         "no reference": scores.balanced_accuracy(counts(rows, rows.alone), False),
-        **dict(zip(("low", "high"), scores.bootstrap_interval(people, False))),
+        **dict(
+            zip(("low", "high"), scores.bootstrap_interval(people, False, rows.trial.nunique()))
+        ),
         "calibration": scores.calibration(truth, chances, False)["expected_error"],
         "used, external": rows.used[~rows.internal].mean(),
         "used, internal": rows.used[rows.internal].mean(),
@@ -140,43 +142,40 @@ def figures(rows: pd.DataFrame) -> dict[str, float]:
 
 
 def on_new_videos(
-    study: Study, unseen: dict[float, Unseen], models: list[Model]
-) -> dict[float, pd.DataFrame]:
-    """With a second stage that has seen neither the person nor the video."""
-    shown = np.array([trial.viewings[0].stimulus for trial in study.trials])
-    rows: dict[float, list[pd.DataFrame]] = {length: [] for length in unseen}
-    for model in models:
-        for video in np.unique(shown):
-            trials = np.flatnonzero(np.isin(study.people, model.people) & (shown != video))
-            fresh = taught(model, study, unseen, trials)
+    study: Study, networks: dict[str, dict[float, Unseen]], models: list[Model]
+) -> dict[tuple[str, float], list[pd.DataFrame]]:
+    """With a second stage that has seen neither the person nor the video: every other video is
+    trained on, and the rest tested. It is fitted on the first of the ``networks``' answers."""
+    shown = np.unique([trial.task for trial in study.trials], return_inverse=True)[1] % 2
+    rows = defaultdict(list)
+    for model, half in product(models, (0, 1)):
+        trials = np.flatnonzero(np.isin(study.people, model.people) & (shown != half))
+        fresh = taught(model, study, next(iter(networks.values())), trials)
+        for name, unseen in networks.items():
             for length, own in unseen.items():
-                own = among(own, np.flatnonzero(shown == video))
-                rows[length] += read(study, study, own, fresh, length, Condition())
-    return {length: pd.concat(own) for length, own in rows.items()}
+                own = among(own, np.flatnonzero(shown == half))
+                rows[name, length].append(read(study, study, own, fresh, length, Condition()))
+    return rows
 
 
-def main(data: Path, work: Path, *only: str) -> None:
+def main(data: Path, work: Path) -> None:
     study, models = watched(data, work), fold_models(work / "reference")
     plain, random, found = held_out(study, models), np.random.default_rng(2), {}
 
-    def note(name: str, length: float, rows: pd.DataFrame) -> None:
-        found[name, length] = figures(rows)
-        print(name, length, round(found[name, length]["accuracy"], 4), file=sys.stderr)
+    def note(name: str, length: float, parts: list[pd.DataFrame]) -> None:
+        found[name, length] = figures(pd.concat(parts))
+        print(name, length, pd.Series(found[name, length]).round(4).tolist(), file=sys.stderr)
 
     for name, how in CONDITIONS.items():
-        if only and name not in only:
-            continue
         tested = Study([altered(trial, how, random) for trial in study.trials])
         for length, unseen in (held_out(tested, models) if how.setup else plain).items():
-            parts = (read(study, tested, unseen, model, length, how) for model in models)
-            note(name, length, pd.concat(rows for part in parts for rows in part))
-    if not only:
-        strange = held_out(study, [load_model(work / "folds" / "without-videos.safetensors")])
-        for name, unseen in (("new videos", plain), ("new videos, network saw none", strange)):
-            for length, rows in on_new_videos(study, unseen, models).items():
-                note(name, length, rows)
+            note(name, length, [read(study, tested, unseen, m, length, how) for m in models])
+    strange = held_out(study, [load_model(work / "folds" / "without-videos.safetensors")])
+    networks = {"new videos": plain, "new videos, with a network that saw no video": strange}
+    for (name, length), parts in on_new_videos(study, networks, models).items():
+        note(name, length, parts)
     print(pd.DataFrame(found).T.round(3).to_string())
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
