@@ -76,6 +76,7 @@ class _Files:
         self._headed = False
         self._baselines = [BaselineFile(p) for p in (out, jsonl) if p and Path(p).is_file()]
         for file in self._baselines:
+            file.clear()
             opened.callback(file.close)
 
     def add(self, run: Run, predictions: list[Any]) -> None:

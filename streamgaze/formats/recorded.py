@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,19 +30,22 @@ def wearer(source_id: str) -> str | None:
     return found[0] if found else None
 
 
-def choose_wearer(found: Iterable[Stream], name: str | None) -> Stream | None:
-    """One wearer's gaze, by participant, address or id. None if streamgaze did not record it."""
+def choose_wearer(found: Collection[Stream], name: str | None) -> Stream | None:
+    """One wearer's gaze, by participant, address, id or number. None if it is another's file."""
     wearers: dict[str, Stream] = {}
     for stream in sorted(found, key=lambda stream: stream.source_id):  # read gaze before unread
         if stream.type == "Gaze" and (own := wearer(stream.source_id)):
             wearers.setdefault(own, stream)
     people = {own: stream.recorded.get("participant", "") for own, stream in wearers.items()}
+    numbers = {own: stream.number for own, stream in wearers.items()}  # as version 0.1.0 listed
+    if any(stream.name == JOURNAL for stream in found):
+        numbers = {own: own.split(":")[1] for own in wearers}
     fitting = list(wearers)
     if name is not None:
         fitting = [own for own in wearers if people[own].casefold() == name.casefold()] or [
             own
             for own, stream in wearers.items()
-            if name in (own, stream.recorded.get("source"), stream.name, stream.number)
+            if name in (own, stream.recorded.get("source"), stream.name, numbers[own])
         ]
     if len(fitting) == 1 or not wearers:
         return wearers[fitting[0]] if fitting else None
@@ -78,6 +81,17 @@ def add_journal(gaze: Gaze, lines: Iterable[str]) -> None:
             gaze.journal.append(entry)
     if damaged:
         gaze.warnings.append(f"Damaged lines of the run's journal were left out: {damaged}.")
+
+
+def without_silence(journal: list[Entry], time: Floats) -> Iterator[Entry]:
+    """The journal for gaze at ``time``, some of which could not be read during the run."""
+    for entry in journal:
+        if entry.name == "interrupt":
+            after = int(time.searchsorted(entry.time, "right"))
+            ahead = float(np.ptp(time[max(after - 1, 0) : after + 1]))
+            yield entry._replace(values={**entry.values, "ahead": ahead})
+        elif entry.name not in ("silence", "fall_behind", "stop"):
+            yield entry
 
 
 def journal_from_notes(gaze: Gaze, about: Mapping[str, str], window_ends: Floats) -> list[Entry]:

@@ -23,6 +23,8 @@ from streamgaze.gaze import Floats, Gaze, Marker
 
 _ROWS_A_BLOCK = 50_000
 _LATER = "added"
+_FAR = 3600.0
+"""Seconds between markers and gaze that no late start of the tracker explains."""
 
 # Damage is reported once, in our words; without a handler, logging would print pyxdf's tracebacks.
 logging.getLogger("pyxdf").addHandler(logging.NullHandler())
@@ -48,7 +50,8 @@ def read(path: Path, layout: Layout) -> Gaze:
         gaze.offsets = np.reshape([pair for part in runs[chosen] for pair in part.offsets], (-1, 2))
         for entry in own:
             if entry.stream.is_markers and entry.stream.name != recorded.JOURNAL:
-                gaze.markers += _read_markers(file, entry, gaze.offsets)
+                gaze.markers += (markers := _read_markers(file, entry, gaze.offsets))
+                gaze.warnings += _on_another_clock(markers, gaze.time)
         if not len(gaze.offsets):  # its clock is the file's
             gaze.offsets = np.zeros((1, 2))
         if wearer:
@@ -197,7 +200,7 @@ def _read_journal(file: BinaryIO, own: list[Located], stream: streams.Stream, ga
         ends = _load(file, windows)["time_stamps"] if windows else np.empty(0)
         gaze.journal = recorded.journal_from_notes(gaze, stream.recorded, ends)
     if _LATER in gaze.read_as:  # what was silence then is gaze now
-        gaze.journal = [e for e in gaze.journal if e.name not in ("silence", "fall_behind")]
+        gaze.journal = list(recorded.without_silence(gaze.journal, gaze.time))
 
 
 def _read_neighbours(file: BinaryIO, others: list[Located], gaze: Gaze) -> None:
@@ -207,6 +210,18 @@ def _read_neighbours(file: BinaryIO, others: list[Located], gaze: Gaze) -> None:
         if entry.stream.name == recorded.JOURNAL and len(entry.spans) > 1:
             recorded.add_journal(theirs, (row[0] for row in _load(file, entry)["time_series"]))
     gaze.journal += [entry._replace(time=end) for entry in theirs.journal if entry.name == "share"]
+
+
+def _on_another_clock(markers: list[Marker], time: Floats) -> list[str]:
+    if not (markers and len(time)):
+        return []
+    first, last = time.min() - _FAR, time.max() + _FAR
+    if any(first < marker.time < last for marker in markers):
+        return []
+    return [
+        f"The markers of {markers[0].stream[:80]!r} lie hours from the gaze, and so mark none of "
+        "it. One of the two programs did not stamp with the LSL clock."
+    ]
 
 
 def _read_markers(file: BinaryIO, entry: Located, gaze_offsets: Floats) -> list[Marker]:

@@ -7,8 +7,8 @@ import logging
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from time import monotonic, perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,7 +16,7 @@ from streamgaze import threads
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Marker
-from streamgaze.live import feed as feeds
+from streamgaze.live import backlog
 from streamgaze.live.feed import Feed
 from streamgaze.live.outputs import Output
 from streamgaze.live.outputs.recorder import Recorder
@@ -120,6 +120,8 @@ class Acquisition:
                 self._tried.clear()
             with self._adopting:
                 if not self._stopping.is_set():
+                    for feed in feeds:  # so that the tracker's clock is the run's from the start
+                        feed.gather()
                     self._thread = threads.spawn(self._run, "The live loop")
         except BaseException:
             self._failures_before = len(threads.failures)  # this error says it all
@@ -179,7 +181,7 @@ class Acquisition:
 
     def now(self, source: str | None = None) -> float:
         """The time on the run's clock: the source's, run on through any jump."""
-        return self._feed(source).now()
+        return self._feed(source).present()
 
     def mark(
         self,
@@ -189,8 +191,10 @@ class Acquisition:
         stream: str = "notes",
     ) -> None:
         """Add a marker for ``source``, or for all, now or at ``time`` on the run's clock."""
+        if time is not None and not math.isfinite(time):
+            raise StreamgazeError(f"A marker's time is seconds on the clock of now(), not {time}.")
         for feed in [self._feed(source)] if source else self._feeds.values():
-            marker = Marker(feed.now() if time is None else time, str(label), stream)
+            marker = Marker(feed.present() if time is None else time, str(label), stream)
             self._order(feed.mark, marker)
 
     def command(self, source: str | None, name: str, /, **values: Any) -> None:
@@ -211,7 +215,7 @@ class Acquisition:
         return self._feeds.get(source or "") or named[0]
 
     def _is_current(self, feed: Feed) -> bool:
-        keeping_up = perf_counter() - self._turned < feeds.MAX_WAIT
+        keeping_up = perf_counter() - self._turned < backlog.MAX_WAIT
         return keeping_up and not self._stopping.is_set() and not feed.problem
 
     def _recorder(self) -> Recorder | None:
@@ -268,18 +272,21 @@ class Acquisition:
 
     def _turn(self, *, last: bool = False) -> None:
         now = perf_counter()
-        stalled, self._turned = now - self._turned > feeds.MAX_WAIT, now
+        stalled, self._turned = now - self._turned > backlog.MAX_WAIT, now
         while self._orders:
             try:
                 self._orders.popleft()()
             except StreamgazeError as error:
                 log.warning("%s", error)
+            except Exception as error:  # a wrong command must not end a recording
+                threads.report("A command", error)
         pushes = {}
         for feed in self._feeds.values():
             if stalled:
-                feed.stalled()
-            if (rows := feed.take(last=last)) and feed.pipeline:
-                pushes[feed] = (feed.pipeline, *rows)
+                feed.backlog.stalled()
+            with _on_its_own(feed):
+                if (rows := feed.take(last=last)) and feed.pipeline:
+                    pushes[feed] = (feed.pipeline, *rows)
             if feed.waiting:
                 self._wake.set()
         if pushes:
@@ -287,7 +294,8 @@ class Acquisition:
 
             results = push_together(pushes.values())
             for feed, (pipeline, *_) in pushes.items():
-                feed.finish(results[pipeline])
+                with _on_its_own(feed):
+                    feed.finish(results[pipeline])
 
     def _send(self, method: str, *arguments: object) -> None:
         for output in self.outputs:
@@ -297,6 +305,15 @@ class Acquisition:
                 if output not in self._complained:  # the rest goes on
                     self._complained.add(output)
                     threads.report(type(output).__name__, error)
+
+
+@contextmanager
+def _on_its_own(feed: Feed) -> Iterator[None]:
+    """A fault with one source ends neither the others nor the recording."""
+    try:
+        yield
+    except Exception as error:
+        feed.reports.fail("Following", error)
 
 
 def _close(output: Output, problems: list[str]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from time import monotonic
 from typing import Any
 
-from streamgaze.live import feed
+from streamgaze.live import backlog
 from streamgaze.live.monitoring import Monitor
 from streamgaze.live.outputs import MAX_QUEUED, Output
 from streamgaze.models import Prediction
@@ -34,7 +34,7 @@ class _Mailbox(Output):
             self._filled.wait(timeout)
         if not self._waiting:
             return None
-        if monotonic() - self._waiting[0][0] > feed.MAX_WAIT:
+        if monotonic() - self._waiting[0][0] > backlog.MAX_WAIT:
             self._skip()
         return self._waiting.popleft()[1]
 

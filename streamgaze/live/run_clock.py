@@ -67,13 +67,13 @@ class RunClock:
         stamp, arrived = self._last
         if chunk.stamps[0] <= stamp:
             return True
-        if self._racing or not _breaks(stamp, chunk):
+        if self.racing or not _breaks(stamp, chunk):
             return False
         drift = _SAME_CLOCK + MAX_DRIFT * (chunk.arrived - arrived)
         return moved > (drift if chunk.restarted else MAX_STEP_BACK)
 
     @property
-    def _racing(self) -> bool:
+    def racing(self) -> bool:
         """Whether stamps outrun the wall clock, as in a fast replay. Offsets then mean little."""
         stamp, arrived = self._last or self._began
         return stamp - self._began[0] > 1.5 * (arrived - self._began[1]) + 0.3
@@ -85,9 +85,9 @@ class RunClock:
         shift = offset - self.offset
         if self._last is not None:
             earliest = self._last[0] + self.shift
-            if self._racing:
+            if self.racing:
                 earliest = max(earliest, self.floor)
-            if self._racing or first + shift <= earliest:
+            if self.racing or first + shift <= earliest:
                 shift = earliest - first + 2 * math.ulp(max(abs(earliest), abs(first), 1e6))
             held[0] = held[0]._replace(restarted=True)
         self.shift = shift

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from streamgaze.gaze import Marker, Tracker
 from streamgaze.text import sentences
 
 if TYPE_CHECKING:
-    from streamgaze.gaze import Marker
     from streamgaze.models import Prediction
+    from streamgaze.pipeline import Pipeline
 
 
 def brief(problem: str) -> str:
@@ -50,3 +51,15 @@ class Status:
     unfamiliar: bool = False
     advice: list[str] = field(default_factory=list)
     """All else that the experimenter should know now. Each begins with one short sentence."""
+
+    def add_pipeline(self, pipeline: Pipeline, tracker: Tracker | None) -> None:
+        """Fill the fields from ``window`` on."""
+        self.window, self.skipped = pipeline.trigger.settings.window, pipeline.skipped
+        self.predictions = newest = dict(pipeline.newest)
+        self.baseline = pipeline.baseline is not None
+        self.baseline_remaining = pipeline.baseline_remaining
+        if self.baseline_remaining is not None:
+            reasons = (newest[length].reason for length in sorted(newest))
+            self.baseline_waiting = self.problem or next(filter(None, reasons), None)
+        self.unfamiliar = pipeline.unfamiliar and bool(pipeline.model.baseline)
+        self.advice = pipeline.advice(tracker or Tracker())

@@ -35,6 +35,8 @@ MAX_LABEL = 10_000
 
 _STUCK = 1.5
 """Seconds for which gaze may arrive with none of it usable. Decoders hold it back for less."""
+_OTHER_CLOCK = 300.0
+"""Seconds between a marker's stamp and its arrival that only another clock explains."""
 _S = TypeVar("_S", bound="Source")
 
 
@@ -84,7 +86,8 @@ class Source:
         self._queue: deque[Chunk] = deque()
         self._queued = self._overflow = 0
         self._notes: deque[tuple[int, str]] = deque(maxlen=100)
-        self._early_markers: deque[Marker] = deque(maxlen=MAX_QUEUED // 10)
+        self._early_markers: deque[Callable[[], None]] = deque(maxlen=MAX_QUEUED // 10)
+        self._restamped: set[str] = set()
         self._heard = time.perf_counter()
         self._last: float | None = None
         self._fruitless_since: float | None = None
@@ -298,18 +301,37 @@ class Source:
         if first:
             self._flowing.set()
         while self._early_markers and self._clock.offset is not None:
-            self._take_marker(self._early_markers.popleft(), 0.0)
+            self._early_markers.popleft()()
 
     def _take_marker(self, marker: Marker, correction: float | None) -> None:
         """``correction`` leads to this machine's LSL clock; None says it is the gaze's clock."""
         if correction is None:
             self._emit_marker(marker)
-        elif self._clock.offset is None:
-            self._early_markers.append(marker._replace(time=marker.time + correction))
         else:
-            self._emit_marker(marker._replace(time=marker.time + correction - self._clock.offset))
+            self._convert_marker(marker, correction, local_clock())
+
+    def _convert_marker(self, marker: Marker, correction: float, arrived: float) -> None:
+        """Programs also stamp markers with the tracker's clock, or with one of their own."""
+        if (offset := self._clock.offset) is None:
+            self._early_markers.append(lambda: self._convert_marker(marker, correction, arrived))
+            return
+        now = arrived - offset
+        for stamp in (marker.time + correction - offset, marker.time):
+            if min(abs(stamp - now), abs(stamp - (self._last or now))) < _OTHER_CLOCK:
+                break
+        else:
+            stamp = now
+            if marker.stream not in self._restamped:
+                self._restamped.add(marker.stream)
+                self._note(
+                    f"markers of {marker.stream!r} are not stamped with the LSL clock, so they "
+                    "are timed by their arrival. Push them with no timestamp"
+                )
+        self._emit_marker(marker._replace(time=stamp))
 
     def _emit_marker(self, marker: Marker) -> None:
+        if self._clock.offset is None:
+            return self._early_markers.append(lambda: self._emit_marker(marker))
         if marker.is_ours:
             return None
         if not math.isfinite(marker.time):

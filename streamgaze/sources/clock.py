@@ -14,6 +14,11 @@ OLD_CLOCK_MEMORY = 5.0
 OFF_CLOCK = 1.0
 """Seconds between a sample's stamp and its arrival that latency does not explain."""
 
+_RECENT = 2.0
+"""Seconds of arrivals among which the promptest is looked for."""
+_LONGEST_WAIT = 0.2
+"""The most that the time between two arrivals counts for."""
+
 
 class Clock:
     """The current offset and, for a moment after a jump, the one before it."""
@@ -59,22 +64,28 @@ class Clock:
 
 
 class Lag:
-    """The least of arrival minus timestamp over the last second: the offset, seen from outside."""
+    """The least of recent arrivals minus their timestamps: the offset, seen from outside.
+
+    Time in which nothing arrives hardly counts, so that the late samples after a stall or an
+    outage are still compared with prompt ones.
+    """
 
     def __init__(self) -> None:
         self._rising: deque[tuple[float, float]] = deque()
-        self._stamp = -math.inf
+        self._stamp = self._arrival = -math.inf
+        self._flowed = 0.0
 
     def add(self, stamp: float, arrival: float) -> float:
         """Take in an arrival, and return the least lag."""
         rising, lag = self._rising, arrival - stamp
-        if stamp < self._stamp - MAX_STEP_BACK:
-            rising.clear()
-        self._stamp = stamp
+        if rising and min(abs(stamp - self._stamp), lag - rising[0][1]) > MAX_STEP_BACK:
+            rising.clear()  # the clock was set back
+        self._flowed += min(arrival - self._arrival, _LONGEST_WAIT)
+        self._stamp, self._arrival = stamp, arrival
         while rising and rising[-1][1] >= lag:
             rising.pop()
-        rising.append((arrival, lag))
-        while rising[0][0] < arrival - 1.0:
+        rising.append((self._flowed, lag))
+        while rising[0][0] < self._flowed - _RECENT:
             rising.popleft()
         return rising[0][1]
 

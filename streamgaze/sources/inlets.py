@@ -18,6 +18,7 @@ from streamgaze import liblsl
 from streamgaze.devices.ordering import Rows
 from streamgaze.devices.streams import Stream
 from streamgaze.sources.address import Selector
+from streamgaze.sources.clock import OFF_CLOCK
 
 ROUND = 0.6
 """Seconds for one search. liblsl asks its known peers half a second after the rest."""
@@ -99,12 +100,14 @@ def search(seconds: float = ROUND, predicate: str = "true()") -> list[Offer]:
     return offers
 
 
-def correction(inlet: liblsl.StreamInlet, timeout: float, otherwise: float) -> float:
+def correction(inlet: liblsl.StreamInlet, offer: Offer, timeout: float, otherwise: float) -> float:
     """LSL's latest offset to the outlet's machine, which it measures every two seconds."""
     try:
-        return inlet.time_correction(timeout)
+        measured = inlet.time_correction(timeout)
     except gone():
         return otherwise
+    # This machine has one clock, however a busy moment measures it. A namesake's is far off.
+    return 0.0 if offer.is_local and abs(measured) < OFF_CLOCK else measured
 
 
 class Numbers:

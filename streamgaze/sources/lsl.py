@@ -51,7 +51,7 @@ class LslSource(Source):
             offer = offer.described()
             self._prepare(offer, strict=first and not self.keeps_unread)
             reader = inlets.Numbers(offer)
-            self._correct(reader, inlets.PATIENCE if first and not offer.is_local else 0.0)
+            self._correct(reader, offer, inlets.PATIENCE if first and not offer.is_local else 0.0)
             reader.inlet.open_stream(inlets.PATIENCE)
         except inlets.gone():
             raise _unreachable(offer) from None
@@ -62,13 +62,13 @@ class LslSource(Source):
         try:
             self._stale.clear()
             self._reading = True
-            self._read(reader)
+            self._read(reader, offer)
         except inlets.gone():
             raise self._gone() from None
         finally:
             self._reading = False
 
-    def _read(self, reader: inlets.Numbers) -> None:
+    def _read(self, reader: inlets.Numbers, offer: Offer) -> None:
         corrected = -math.inf
         while not self._stale.is_set():
             closing = self._closing.is_set()
@@ -78,7 +78,7 @@ class LslSource(Source):
             if len(stamps):
                 now = local_clock()
                 if now > corrected + 0.5:
-                    self._correct(reader, 0.0)
+                    self._correct(reader, offer, 0.0)
                     corrected = now
                 self._decode(stamps, values, now)
             if closing:
@@ -121,8 +121,9 @@ class LslSource(Source):
         else:
             super()._flush()
 
-    def _correct(self, reader: inlets.Numbers, timeout: float) -> None:
-        self._offset.correction = inlets.correction(reader.inlet, timeout, self._offset.correction)
+    def _correct(self, reader: inlets.Numbers, offer: Offer, timeout: float) -> None:
+        known = self._offset.correction
+        self._offset.correction = inlets.correction(reader.inlet, offer, timeout, known)
 
     def _choose(self) -> Offer:
         """The one gaze stream that fits the address."""

@@ -176,7 +176,7 @@ class _Hub:
             inlet.open_stream(inlets.PATIENCE)
             opened.set()
             if not offer.stream.source_id.endswith(COMPANION):
-                inlets.correction(inlet, 0.0, 0.0)  # starts measuring, ahead of the first marker
+                inlets.correction(inlet, offer, 0.0, 0.0)  # starts measuring ahead of time
             self._relay(offer, inlet)
         except inlets.gone():
             pass  # the search finds it again when it returns
@@ -203,7 +203,7 @@ class _Hub:
                 if (own := listener.streams.get(offer.uid)) is None:
                     continue
                 if not own:
-                    offset = inlets.correction(inlet, inlets.PATIENCE, offset)
+                    offset = inlets.correction(inlet, offer, inlets.PATIENCE, offset)
                 listener.take(Marker(stamp, label, stream.marker_name), None if own else offset)
 
 

@@ -14,7 +14,7 @@ from support.live import Sender, until
 import streamgaze
 from streamgaze import StreamgazeError
 from streamgaze.features import FEATURES
-from streamgaze.live import feed
+from streamgaze.live import backlog
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +122,7 @@ def test_a_function_runs_live_with_a_recording_and_the_dashboard(gaze, tmp_path,
     def blinking(window):
         return min(len(window.blinks), 1)
 
-    monkeypatch.setattr(feed, "MAX_WAIT", 600)
+    monkeypatch.setattr(backlog, "MAX_WAIT", 600)
     path, changes = tmp_path / "run.xdf", []
     with Sender(gaze) as sender:
         live = streamgaze.Monitor(

@@ -1,9 +1,9 @@
 import pytest
 
-from streamgaze.live import feed
+from streamgaze.live import backlog
 
 
 @pytest.fixture
 def patient(monkeypatch):
     """However loaded the machine is, nothing counts as a backlog."""
-    monkeypatch.setattr(feed, "MAX_WAIT", 600)
+    monkeypatch.setattr(backlog, "MAX_WAIT", 600)

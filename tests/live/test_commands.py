@@ -159,6 +159,14 @@ def test_record_for_a_set_time(tmp_path):
     assert f"Recorded {recorded(tmp_path / 'a.xdf'):,} samples" in said
 
 
+def test_no_tracker_replaces_no_file(tmp_path):
+    earlier = [tmp_path / "a.jsonl", tmp_path / "a.jsonl.baseline.json"]
+    for path in earlier:
+        path.write_text("{}")
+    invoke("monitor", "lsl://absent", "--wait", 0, "--jsonl", earlier[0], "--force", ok=False)
+    assert [path.read_text() for path in earlier] == ["{}", "{}"]
+
+
 def test_no_tracker_leaves_no_files(tmp_path):
     address = f"127.0.0.1:{free_port()}"
     files = ("--record", tmp_path / "a.xdf", "--jsonl", tmp_path / "a.jsonl")

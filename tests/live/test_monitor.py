@@ -8,7 +8,7 @@ from support.live import Collector, Sender, until
 
 import streamgaze
 from streamgaze.errors import StreamgazeError
-from streamgaze.live import Monitor, feed
+from streamgaze.live import Monitor, backlog
 from streamgaze.live.outputs import Output
 from streamgaze.pipeline import Smoothing, TriggerSettings
 
@@ -33,7 +33,7 @@ def assert_same(live, expected):
 
 
 def test_a_burst_that_did_not_wait_gives_every_window(monkeypatch):
-    monkeypatch.setattr(feed, "MAX_WAIT", 10)  # less than the burst, more than any load
+    monkeypatch.setattr(backlog, "MAX_WAIT", 10)  # less than the burst, more than any load
     seen = Collector()
     with Sender(GAZE) as sender, Monitor(sender.url, outputs=[seen]):
         sender.send(20)

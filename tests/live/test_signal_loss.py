@@ -112,7 +112,7 @@ def test_a_source_whose_windows_raise_costs_its_neighbour_nothing(monkeypatch, p
     monkeypatch.setattr(WindowBuffer, "_cut", faulty)
     with Sender(GAZE).play(6) as a, Sender(odd).play(6) as b:
         monitor = Monitor([a.url, b.url], outputs=[seen], **EAGER)
-        with monitor:
+        with pytest.raises(StreamgazeError, match=f"Predicting for {b.url} failed"), monitor:
             until(lambda: monitor.state(a.url) == monitor.state(b.url) == "internal")
             broken.set()
             start = a.sent

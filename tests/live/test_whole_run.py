@@ -3,6 +3,7 @@
 import shutil
 import time
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pylsl
@@ -24,6 +25,7 @@ import streamgaze
 from streamgaze import Smoothing
 from streamgaze.gaze import Marker
 from streamgaze.live.acquisition import Acquisition
+from streamgaze.live.backlog import Backlog
 from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.sources import open_source
 
@@ -39,6 +41,7 @@ def run(tmp_path_factory):
     options = {"smoothing": Smoothing(threshold=0.6), "baseline": 15, "participant": "p01"}
     model = folder / "lab.safetensors"
     with (
+        mock.patch.object(Backlog, "skip_until", return_value=None),  # so that triggers fire
         Sender(GAZE) as sender,
         recording(sender.url, folder / "a.xdf", seen, model=model, **options),
     ):
@@ -92,6 +95,8 @@ def test_wearers_are_numbered_as_given_and_chosen_by_name(tmp_path):
                 until(lambda: seen.samples == first.sent + second.sent)
     assert len(streamgaze.read(path, stream="recorded:1:").time) == first.sent
     assert len(streamgaze.read(path, stream="bo").time) == second.sent
+    assert [streamgaze.read(path, stream=number).participant for number in "12"] == ["Ann", "Bo"]
+    assert "fits none" in invoke("predict", path, "--stream", 3, ok=False).stderr
     assert {line["participant"] for line in predicted(path, "--stream", "Ann")} == {"Ann"}
     listed = invoke("predict", path, ok=False).stderr
     assert listed.index("recorded:1:  Ann") < listed.index("recorded:2:  Bo")
@@ -186,6 +191,24 @@ def test_a_tracker_that_restarts_in_pixels_is_unknown_and_still_recorded(tmp_pat
         assert sum(len(stream["time_stamps"]) for stream in gaze_streams(path)) == sender.sent
     assert_replays(seen.predictions, predicted(path))
     assert len(streamgaze.read(path, screen=SCREEN[1], distance=60).time) == sender.sent
+    last = predicted(path, *SCREEN)[-1]
+    assert (last["status"], last["elapsed"]) == ("ok", pytest.approx(sender.sent / 100, abs=0.3))
+
+
+def test_a_restart_among_unread_rows_is_replayed_where_it_was(tmp_path):
+    path, pixels = tmp_path / "a.xdf", GAZE.samples[:, :2] * [35, -35] + [960, 540]
+    with (
+        Bare(replace(GAZE, samples=pixels)) as sender,
+        Acquisition(sender.url, outputs=[Recorder(path)]) as live,
+    ):
+        for seconds in (10, 20):
+            sender.send(seconds)
+            until(lambda: live.status()[0].samples == sender.sent)
+            sender.close()
+            sender.open()
+    lines = predicted(path, "--window", 3, *SCREEN)
+    assert [line["elapsed"] for line in lines if line["status"] != "ok"] == [10.01]
+    assert not [line for line in lines if 10.01 < line["elapsed"] < 13]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamgaze.sources import inlets
 from streamgaze.sources.clock import Clock, LslOffset
 
 offsets = st.floats(-2e9, 2e9)
@@ -53,3 +56,21 @@ def test_stamps_that_start_on_the_lsl_clock_are_trusted(speed):
 def test_a_jump_away_from_the_lsl_clock_is_noticed():
     *_, (_, found) = arrivals(lambda t: t - 1000 * (t > 5010))
     assert found == pytest.approx(1000, abs=0.002)
+
+
+def test_a_stall_or_an_outage_does_not_pass_for_another_clock():
+    offset = LslOffset()
+    prompt = [(made, 0.001) for made in np.arange(5000, 5001, 0.01)]
+    for made, late in [*prompt, (5001, 1.4), (5002.5, 0.001), (5060, 0.02), (5060.01, 0.01)]:
+        found = offset.update(np.array([made + 1e5]), made + late)
+        assert found == pytest.approx(-1e5, abs=0.002)
+    set_back = offset.update(np.array([5070 + 1e5 - 3]), 5070.001)
+    assert set_back == pytest.approx(3 - 1e5, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("local", "measured", "used"), [(True, 0.26, 0), (True, 900, 900), (False, 0.26, 0.26)]
+)
+def test_this_machine_has_no_offset_to_itself(local, measured, used):
+    inlet = SimpleNamespace(time_correction=lambda timeout: measured)
+    assert inlets.correction(inlet, SimpleNamespace(is_local=local), 0, 7) == used

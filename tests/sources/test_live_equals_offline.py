@@ -6,7 +6,7 @@ import pytest
 from support.trackers import unique, until
 
 import streamgaze
-from streamgaze.live import feed
+from streamgaze.live import backlog
 from streamgaze.live.outputs import Output
 from streamgaze.live.replay import serve_lsl, serve_pupil
 
@@ -40,14 +40,14 @@ def essence(p):
 
 def compare(recordings, protocol, speed, monkeypatch):
     """Returns how many windows were answered."""
-    monkeypatch.setattr(feed, "MAX_WAIT", math.inf)  # a busy test machine must not skip windows
+    monkeypatch.setattr(backlog, "MAX_WAIT", math.inf)  # a busy test machine must not skip windows
     replays = [
         serve_lsl(gaze, name=unique(), speed=speed, wait=True)
         if protocol == "lsl"
         else serve_pupil(gaze, port=0, speed=speed, wait=True)
         for gaze in recordings
     ]
-    monkeypatch.setattr(feed, "_CATCH_UP", -math.inf)
+    monkeypatch.setattr(backlog, "_CATCH_UP", -math.inf)
     got = Collector()
     try:
         with streamgaze.Monitor([replay.url for replay in replays], outputs=[got]):

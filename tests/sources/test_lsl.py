@@ -197,14 +197,15 @@ def test_stamps_on_a_clock_of_their_own_reach_lsl_time_and_so_do_markers():
 
 
 def test_marker_streams_may_open_late_restart_and_hold_numbers(got):
+    at = pylsl.local_clock()
     kinds = [("string", 0, [b"caf\xe9"]), ("int32", 0, [12]), ("float32", 100, [0, 3, 3, 0, 4])]
     for (form, rate, values), expected in zip(kinds, (1, 2, 4)):
         cues = marker_outlet("cues", form=form, rate=rate)
         assert cues.wait_for_consumers(30)
         for value in values:
-            cues.push_sample([value], 123.5)
+            cues.push_sample([value], at)
         until(lambda: len(got.markers) == expected)  # noqa: B023
-    assert got.markers == [(123.5, label, "cues") for label in ("caf\ufffd", "12", "3", "4")]
+    assert got.markers == [(at, label, "cues") for label in ("caf\ufffd", "12", "3", "4")]
 
 
 def test_other_machines_markers_are_read_only_by_name(network, outlet):

@@ -18,7 +18,7 @@ import streamgaze
 from streamgaze import Settings, StreamgazeError
 from streamgaze.features import FEATURES, registry
 from streamgaze.formats import write_table
-from streamgaze.live import feed
+from streamgaze.live import backlog
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 QUICK = {"arch": "explicit", "windows": 3, "epochs": 2}
@@ -152,7 +152,7 @@ def test_mistakes_name_keywords(study, verb, options, message, keywords):
 
 
 def run_live(name, path, monkeypatch):
-    monkeypatch.setattr(feed, "MAX_WAIT", 600)
+    monkeypatch.setattr(backlog, "MAX_WAIT", 600)
     with Sender(streamgaze.simulate(60, 60, seed=9, block=20)) as sender:
         sender.play(speed=30)
         monkeypatch.setattr(sys, "argv", [name, str(path), sender.url, "4"])

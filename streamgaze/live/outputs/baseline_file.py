@@ -6,6 +6,7 @@ from typing import Any
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.live.outputs import Output, Worker
+from streamgaze.models import Prediction
 from streamgaze.paths import BASELINE_SUFFIX
 
 
@@ -14,12 +15,22 @@ class BaselineFile(Output):
 
     def __init__(self, predictions: str) -> None:
         self.path = Path(predictions + BASELINE_SUFFIX)
-        self.path.unlink(missing_ok=True)  # it belonged to the predictions that are replaced
+        self._cleared = False
         self._entries: list[dict[str, Any]] = []
         self._unsaved: OSError | None = None
         self._worker = Worker(f"Writing {self.path}", self._add)
 
+    def clear(self) -> None:
+        """Remove the file of the predictions that are being replaced."""
+        if not self._cleared:
+            self._cleared = True
+            self.path.unlink(missing_ok=True)
+
+    def prediction(self, prediction: Prediction) -> None:
+        self.clear()
+
     def baseline(self, source: str, time: float, values: dict[str, Any]) -> None:
+        self.clear()
         self._worker.put({"source": source, "time": time, "baseline": values})
 
     def close(self) -> None:

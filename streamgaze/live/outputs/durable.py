@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 MAX_UNWRITTEN = 200_000_000
 """Bytes kept in memory while the disk is full: over four hours of one 200 Hz source."""
+_SYNC = 5.0
+"""Seconds after which what was written is forced onto the disk, against a power cut."""
 
 
 class DurableFile:
@@ -36,10 +38,10 @@ class DurableFile:
         self._unwritten: deque[bytes] = deque()
         self._unwritten_size = 0
         self._overflowed = False
-        self._written_at = monotonic()
+        self._written_at = self._synced_at = monotonic()
 
     def write(self, piece: bytes = b"", *, sync: bool = False) -> None:
-        """Append ``piece``, after any that are waiting. ``sync`` guards against a power cut."""
+        """Append ``piece``, after any that are waiting. ``sync`` forces all onto the disk now."""
         if self._unwritten_size > MAX_UNWRITTEN and not (self._overflowed or self._move()):
             self._overflowed = True
         if piece and self._unwritten_size <= MAX_UNWRITTEN:
@@ -51,7 +53,8 @@ class DurableFile:
                 self._append(self._file, self.size, self._unwritten[0])
                 self.size += len(self._unwritten[0])
                 self._unwritten_size -= len(self._unwritten.popleft())
-            if sync:
+            if sync or monotonic() - self._synced_at > _SYNC:
+                self._synced_at = monotonic()
                 os.fsync(self._file.fileno())
         except OSError as error:
             self._report(

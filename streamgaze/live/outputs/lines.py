@@ -24,25 +24,23 @@ _READER_LEFT = (errno.EPIPE, errno.EINVAL)
 
 
 class JsonFile(Output):
-    """One line for each prediction, in a file that replaces any at ``path``."""
+    """One line for each prediction, in a file that replaces any at ``path`` once there is one."""
 
     def __init__(self, path: str | Path) -> None:
-        self._file = DurableFile(Path(path), replace=True)
+        self._path = Path(path).absolute()
+        self._file: DurableFile | None = None
         self._worker: Worker[Prediction] = Worker(f"Writing {path}", self._write)
-        self._any = False
 
     def prediction(self, prediction: Prediction) -> None:
-        self._any = True
         self._worker.put(prediction)
 
     def close(self) -> None:
         self._worker.close()
-        if self._any:
+        if self._file:
             self._file.close()
-        else:
-            self._file.discard()
 
     def _write(self, prediction: Prediction) -> None:
+        self._file = self._file or DurableFile(self._path, replace=True)
         self._file.write(prediction.to_json().encode() + b"\n")
 
 

@@ -83,7 +83,7 @@ class LslPublisher(Output):
 
     def gaze(self, source: str, chunk: Chunk) -> None:
         own = self._outlets[source]
-        if len(chunk.stamps):
+        if len(chunk.stamps) or chunk.markers:
             own.offset = chunk.lsl_offset
             if own.gaze and len(chunk.time):
                 own.gaze.push_chunk(chunk.samples, (chunk.time + own.offset).tolist())

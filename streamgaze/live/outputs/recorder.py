@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 _FLUSH = 0.25
 _CHECKPOINT = 5.0
-"""Seconds between recovery points, at which the file is also forced onto the disk."""
+"""Seconds between the points from which a reader can go on after damage."""
 
 
 class Recorder(Output):
@@ -170,7 +170,7 @@ class Recorder(Output):
         chunks = b"".join(self._attempt(wearer.take, last) or b"" for wearer in wearers)
         if checkpoint := last or monotonic() - self._checkpoint > _CHECKPOINT:
             self._checkpoint = monotonic()
-        self._file.write(xdf.boundary() + chunks if checkpoint else chunks, sync=checkpoint)
+        self._file.write(xdf.boundary() + chunks if checkpoint else chunks)
 
     def _attempt(self, job: Callable[..., Any], *arguments: Any) -> Any:
         """One item that cannot be written must not cost the others."""

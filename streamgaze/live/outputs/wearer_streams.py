@@ -74,7 +74,8 @@ class WearerStreams:
             self._journal = xdf.StreamWriter(next(self._ids))
             info = _text_header(recorded.JOURNAL, "Journal", self._id + recorded.JOURNAL)
             self._bytes += [self._journal.header(info.as_xml()), self._journal.clock_offset(now, 0)]
-        self._bytes.append(self._journal.strings(now, [json.dumps(recorded.as_line(entry))]))
+        line = json.dumps(recorded.as_line(entry), default=float)  # NumPy's numbers too
+        self._bytes.append(self._journal.strings(now, [line]))
 
     def add_prediction(self, time: float, row: list[float]) -> None:
         if self.has_data:
