@@ -80,6 +80,7 @@ def _extended(
     )
     model = Model(recipe, {}, notes={"fitted_on_top_of": base.sha256}, name="the personal model")
     model.reference = {n: own for n, own in base.reference.items() if float(n) in rows}
+    model.smoothing = base.smoothing
     for length, own in rows.items():
         head, prefix = fit_head(own, sizes), f"{length:g}s."
         shared = {
