@@ -65,7 +65,7 @@ def test_no_one_guess_passes_more_than_about_one_time_in_ten(task):
     guesses |= {("500", "abc"), ("1000", "abcde"), ("7", "cat"), ("", "3333"), ("", "333333")}
     guesses |= {(" ".join(map(str, range(12))), "abcdefghijklmnopqrstuvwxyz")}
     best = max(sum(passes(problem, *guess) for problem in problems) for guess in guesses)
-    assert best / len(problems) < 0.15
+    assert best / len(problems) < 0.13
     assert not any(passes(p) or passes(p, p.given, p.given) for p in problems)
 
 

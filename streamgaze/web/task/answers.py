@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 _LIKENESS = 0.7
 """How alike a typed word must be to a known one: plurals and small slips pass."""
@@ -21,7 +22,7 @@ def word_in(typed: str, known: Sequence[str]) -> str | None:
     """The word of ``known`` that the answer ends with, or is closest to."""
     plain = {_plain(word): word for word in known}
     for token in reversed(re.findall(r"[^\W\d]+", _plain(typed))):
-        for close in difflib.get_close_matches(token, plain, 1, _LIKENESS):
+        for close in {token} & set(plain) or difflib.get_close_matches(token, plain, 1, _LIKENESS):
             return plain[close]
     return None
 
@@ -36,6 +37,7 @@ def digits_in(typed: str) -> list[int]:
     return [int(digit) for digit in re.findall(r"\d", typed)]
 
 
+@lru_cache(1024)
 def _plain(text: str) -> str:
     letters = unicodedata.normalize("NFKD", text.casefold())
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
