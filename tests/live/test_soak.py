@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from benchmarks.soak import soak
@@ -16,6 +17,6 @@ def test_a_short_soak_loses_no_sample_and_shows_any_growth(leak):
     assert all(result.latencies)
     assert result.published > 0
     assert result.page_bytes > 0
-    # A sample that is kept takes 56 bytes.
-    grown = (result.megabytes[-1] - result.megabytes[1]) * 1e6 / (result.sent * 4 / 6)
+    # A sample that is kept takes 56 bytes. The median passes over a backlog's one-off growth.
+    grown = np.median(np.diff(result.megabytes)) * 1e6 / (result.sent / len(result.megabytes))
     assert (grown > 28) == bool(leak), f"{grown:.0f} bytes a sample"
