@@ -6,7 +6,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -29,21 +29,15 @@ from streamgaze.labels import (
 )
 from streamgaze.options import split_options
 from streamgaze.paths import expand
-from streamgaze.probes.answers import median_of, plain_answer
+from streamgaze.probes.answers import median_of
+from streamgaze.probes.listed import listed_probes, lists_probes
 from streamgaze.probes.marked import labels_after_probes, marked_probes
-from streamgaze.probes.spans import probe_spans
+from streamgaze.probes.spans import UNTIMED, probe_spans
 from streamgaze.probes.table import tabled_probes
+from streamgaze.study_rows import Row, origin_of, parse_row
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_STUDY_COLUMNS = ("path", "participant", "label", "task", "start", "end")
-_SLACK = 1.0
-"""Seconds by which a row may stick out of its recording and still fit."""
-_ORIGINS = (
-    "A column named origin says what start and end count from: clock for the recording's own, "
-    "first for its first sample."
-)
 
 
 @runtime_checkable
@@ -59,24 +53,6 @@ Data: TypeAlias = (
 )
 """A recording's or a study's path, which may hold wildcards; a ``Gaze``; several of these, in a
 list or by participant in a dict; a study's table as a DataFrame; or a ``Study``."""
-
-
-@dataclass(frozen=True)
-class Row:
-    """A row of a study. A recording that is given alone has one, which spans all of it."""
-
-    path: str
-    participant: str
-    label: str = ""
-    task: str = ""
-    start: float = -math.inf
-    end: float = math.inf
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """The study's own columns, by their names in lower case."""
-
-    @property
-    def is_whole(self) -> bool:
-        return math.isinf(self.start) and math.isinf(self.end)
 
 
 class Listed(NamedTuple):
@@ -179,6 +155,7 @@ class Recording:
                 Part(row, within, [span for k, span in own if k == number and span.label])
                 for number, (row, within) in enumerate(zip(self.rows, self._covered()))
             ]
+        self.probe_counts += Counter({UNTIMED: len(self.rows) - len(found)})
         if not own:
             raise StreamgazeError(
                 f"no probe has gaze before it; it runs from {time.min():g} s to {time.max():g} s. "
@@ -398,7 +375,7 @@ def _study(table: "pd.DataFrame", name: str, folder: Path) -> Iterable[Listed]:
     listed: dict[tuple[Path, str], Listed] = {}
     for number, cells in enumerate(table.to_dict("records"), 1):
         try:
-            row = _parse_row(cells)
+            row = parse_row(cells)
             place = folder / row.path.replace("\\", "/")
             if not place.exists():
                 raise StreamgazeError(f"there is no {place}. Paths are relative to the study file.")
@@ -409,87 +386,6 @@ def _study(table: "pd.DataFrame", name: str, folder: Path) -> Iterable[Listed]:
     if not listed:
         raise StreamgazeError(f"{name} lists no recordings. Add a row for each.")
     return listed.values()
-
-
-def _parse_row(cells: dict[str, str]) -> Row:
-    for name in ("path", "participant"):
-        if not cells[name]:
-            raise StreamgazeError(f"the {name} is empty. Fill it in on every row.")
-    start, end = seconds_in(cells, "start", -math.inf), seconds_in(cells, "end", math.inf)
-    if start >= end:
-        raise StreamgazeError(f"the end ({end:g}) must come after the start ({start:g}).")
-    label, task = cells.get("label", ""), cells.get("task", "")
-    own = {name: cell for name, cell in cells.items() if name not in _STUDY_COLUMNS}
-    return Row(cells["path"], cells["participant"], label, task, start, end, own)
-
-
-def seconds_in(cells: Mapping[str, str], name: str, default: float) -> float:
-    """The seconds in a study's cell, or ``default`` where it is empty."""
-    if not cells.get(name):
-        return default
-    try:
-        seconds = formats.parse_number(cells[name])
-    except ValueError:
-        seconds = math.nan
-    if not math.isfinite(seconds):
-        raise StreamgazeError(f"the {name} is {cells[name]!r}. Give it as a number of seconds.")
-    return seconds
-
-
-def lists_probes(rows: Sequence[Row]) -> bool:
-    """Whether a study gives the probes of this recording in its own ``probe`` column."""
-    return any(row.columns.get("probe") for row in rows)
-
-
-def listed_probes(rows: Sequence[Row]) -> list[tuple[int, Probe]]:
-    """The number of each row that has a probe, and that probe, with the study's times."""
-    times = (seconds_in(row.columns, "probe", math.nan) for row in rows)
-    return [
-        (number, Probe(time, plain_answer(row.columns.get("answer", "")), start=row.start))
-        for number, (row, time) in enumerate(zip(rows, times))
-        if not math.isnan(time)
-    ]
-
-
-def origin_of(gaze: Gaze, rows: Sequence[Row], what: str = "start and end") -> float:
-    """The time that starts and ends count from: 0 on the recording's clock, or its first sample.
-
-    It is the clock, unless the ``origin`` column says otherwise or the rows fit only the other.
-    """
-    first, last = float(gaze.time.min()), float(gaze.time.max())
-    edges = [edge for row in rows for edge in (row.start, row.end) if math.isfinite(edge)]
-    if not edges:
-        return 0.0
-    stated = {row.columns.get("origin", "").lower() for row in rows} - {""}
-    if len(stated) > 1 or stated - {"clock", "first"}:
-        raise StreamgazeError(f"the origin is {' and '.join(sorted(stated))}. {_ORIGINS}")
-    # Seconds by which the rows stick out of the recording, counted in each way.
-    on_clock, from_first = (
-        max(first - origin - min(edges), 0) + max(max(edges) + origin - last, 0)
-        for origin in (0, first)
-    )
-    if stated or abs(first) <= _SLACK:
-        origin = first if "first" in stated else 0.0
-    elif on_clock <= min(_SLACK, from_first) or (on_clock <= _SLACK and min(edges) > _SLACK):
-        origin = 0.0
-        if from_first <= _SLACK:
-            gaze.warnings.append(
-                f"{what} are taken on its clock, which starts at {first:g} s, though they "
-                f"would also fit from the first sample. {_ORIGINS}"
-            )
-    elif from_first <= _SLACK or max(edges) < first:
-        origin = first
-        gaze.warnings.append(f"{what} are taken as seconds from the first sample")
-    elif min(edges) > last - first:
-        origin = 0.0
-    else:
-        raise StreamgazeError(
-            f"its rows run from {min(edges):g} s to {max(edges):g} s, and its clock from "
-            f"{first:g} s to {last:g} s, so they fit neither way. Correct them. {_ORIGINS}"
-        )
-    if (beyond := max(edges) + origin - last) > _SLACK:
-        gaze.warnings.append(f"a row ends {beyond:g} s after the recording, and is cut there")
-    return origin
 
 
 def _clipped(found: Iterable[Stretch], within: slice) -> Iterator[Stretch]:

@@ -18,8 +18,8 @@ from streamgaze.pipeline import Smoothing, TriggerSettings
 from streamgaze.pipeline.baseline_source import NONE, BaselineSpec
 from streamgaze.pipeline.core import BASELINE_COMMANDS
 from streamgaze.pipeline.referenced import ReferenceSpec
-from streamgaze.recordings import Row
 from streamgaze.reference.viewings import Schedule, Texts
+from streamgaze.study_rows import Row
 
 OPENINGS = ("start", "resume")
 """The entries that state all settings, and so begin a run."""

@@ -14,7 +14,7 @@ from streamgaze.models import UNKNOWN, Prediction
 from streamgaze.pipeline import Baseline, Change, Pipeline
 from streamgaze.pipeline.baseline_source import baseline_command
 from streamgaze.pipeline.triggers import UNDECIDED
-from streamgaze.recordings import Row
+from streamgaze.study_rows import Row
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,11 @@ from streamgaze.gaze import Entry, Gaze
 from streamgaze.models import Model
 from streamgaze.pipeline.baseline_source import NONE
 from streamgaze.pipeline.referenced import ReferenceSpec
-from streamgaze.recordings import Row
 from streamgaze.reference.file import Reference, load_reference
 from streamgaze.reference.group import GROUP, SHARE, Group, Seat
 from streamgaze.reference.playlist import COMMANDS
 from streamgaze.reference.viewings import Schedule, Texts, is_on_screen, schedule_for
+from streamgaze.study_rows import Row
 
 _NO_STIMULUS = (
     "nothing says when a stimulus played, so the reference is not used. Pass --stimulus NAME, or a "

@@ -9,7 +9,7 @@ from streamgaze.labels import Labelling, Probe, Stretch, rows_between, sample_in
 from streamgaze.probes.answers import class_of
 
 USED, UNANSWERED, UNMAPPED = "used", "not answered", "answered with no class's value"
-OUTSIDE = "without gaze before them"
+OUTSIDE, UNTIMED = "without gaze before them", "without a time"
 SHORTENED = "shortened"
 
 
@@ -45,7 +45,9 @@ def probe_spans(
 
 def probe_line(counts: Counter[str]) -> str:
     """What became of the probes, in words."""
-    left = [f"{counts[why]} {why}" for why in (UNANSWERED, UNMAPPED, OUTSIDE) if counts[why]]
+    left = [
+        f"{counts[why]} {why}" for why in (UNANSWERED, UNMAPPED, OUTSIDE, UNTIMED) if counts[why]
+    ]
     line = f"{counts[USED]} of {counts.total() - counts[SHORTENED]} probes are used"
     if counts[SHORTENED]:
         line += f", {counts[SHORTENED]} of them with a shorter span"

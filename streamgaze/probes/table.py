@@ -80,7 +80,7 @@ def _only(names: list[str], table: Iterable[str], what: str, option: str) -> str
     if len(names) != 1:
         raise StreamgazeError(
             f"say with {option} which column holds {what}: "
-            f"{', '.join((names or list(table))[:40])}."
+            f"{', '.join((names or list(table))[:40]) or 'it has none'}."
         )
     return names[0]
 

@@ -12,7 +12,7 @@ import numpy as np
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import MAX_STEP_BACK, Floats, Gaze, Tracker
 from streamgaze.labels import experiment_markers, sample_interval
-from streamgaze.recordings import Recording, Row, Spelling, origin_of, seconds_in
+from streamgaze.recordings import Recording, Spelling
 from streamgaze.reference.file import MAX_SECONDS, Reference
 from streamgaze.reference.group import GROUP, Seat
 from streamgaze.reference.measuring.frames import RATE, frame_at, to_frames
@@ -23,6 +23,7 @@ from streamgaze.reference.playlist import (
     StimulusMarkers,
     parse_stimulus,
 )
+from streamgaze.study_rows import Row, origin_of, seconds_in
 
 Texts: TypeAlias = str | Iterable[str] | None
 """An option that may be given once, several times or not at all."""

@@ -21,6 +21,7 @@ from streamgaze.labels import (
     experiment_markers,
 )
 from streamgaze.probes.answers import rating
+from streamgaze.probes.listed import listed_probes
 from streamgaze.probes.marked import marker_role
 from streamgaze.probes.spans import probe_line
 from streamgaze.recordings import (
@@ -28,11 +29,10 @@ from streamgaze.recordings import (
     Listed,
     Recording,
     Recordings,
-    Row,
     Spelling,
-    listed_probes,
 )
 from streamgaze.reference.viewings import Viewing
+from streamgaze.study_rows import Row
 from streamgaze.training.copies import find_copy
 from streamgaze.training.rendering import Scanpath, Setup, render
 from streamgaze.training.scanpaths import read_scanpath
@@ -252,6 +252,7 @@ def _trials(recording: Recording, spelling: Spelling, scanpath: Scanpath | None)
         for stretch in stretches:
             if labels := spelling.labels(stretch.label):
                 time = gaze.time[stretch.rows].copy()
+                end = stretch.probe.time if stretch.probe else time[-1]
                 yield Trial(
                     row.path,
                     row.participant,
@@ -263,7 +264,7 @@ def _trials(recording: Recording, spelling: Spelling, scanpath: Scanpath | None)
                     dataset=spelling("dataset", row.columns.get("dataset", "")),
                     scanpath=scanpath and scanpath.between(time[0], time[-1]),
                     probe=stretch.probe,
-                    began=time[-1] - stated if math.isfinite(stated) else gaze.time[0],
+                    began=end - stated if math.isfinite(stated) else gaze.time[0],
                     columns=row.columns,
                 )
 
@@ -319,8 +320,8 @@ def _check_probes(study: Study, path: str) -> None:
         )
     if not study.trials:
         raise StreamgazeError(
-            f"In {path}, {probe_line(study.probes)}. Correct --answer, or name the markers that "
-            f"hold the answers with --answer-marker PATTERN. Markers found: {_markers(study)}."
+            f"In {path}, {probe_line(study.probes)}. Check --answer, and the study's column answer "
+            f"or the markers that --answer-marker names. Markers found: {_markers(study)}."
         )
 
 

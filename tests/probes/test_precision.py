@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.audience import reference
 from support.studies import invoke
 
 import streamgaze
@@ -20,7 +21,7 @@ CLASSES = ("external", "internal")
 QUICK = {"windows": 3, "step": 1, "smoothing": 1, "refractory": 0}
 
 
-def course(seed, minutes=40, signal=0.5, gaps=0.0):
+def course(seed, minutes=30, signal=0.5, gaps=0.0):
     """Blocks of a minute, in turn. The evidence is a wandering noise that leans their way."""
     random = np.random.default_rng(seed)
     time = np.arange(60.0 * minutes)
@@ -64,6 +65,16 @@ def test_a_chosen_threshold_holds_for_other_people(cue):
         assert low - (high - low) / 2 <= came[name] <= high + (high - low) / 2
 
 
+def test_thresholds_that_cue_too_late_do_not_hide_a_good_one():
+    time = np.arange(1200.0)
+    ramp = np.interp(time % 60, [0, 28, 32, 36, 60], [0.45, 0.6, 0.99, 0.1, 0.1])
+    spans = [(30 * k, 30 * k + 30, CLASSES[1 - k % 2]) for k in range(40)]
+    late = Course("p", 1200, time, time, ramp, spans, True)
+    found = Sweep([late], CLASSES, Smoothing(), TriggerSettings(8, 1, 5), 1)
+    assert found.curve()["precision"][-10] == 0
+    assert found.choose(0.9) == 0
+
+
 def test_noise_reaches_no_precision():
     assert sweep(range(6), signal=0).choose(0.8) is None
 
@@ -100,6 +111,17 @@ def test_the_saved_settings_give_the_cues_that_were_reported(pilot, tmp_path):
     (moved / "s.json").write_text(json.dumps([1]))
     with pytest.raises(StreamgazeError, match="not a file of settings"):
         streamgaze.load_settings(moved / "s.json")
+
+
+def test_the_reference_is_saved_with_the_threshold(tmp_path):
+    reference(4).save(path := tmp_path / "videos.reference")
+    pilot = {f"p{k}": streamgaze.simulate(90, 60, seed=k, block=10, video=1) for k in range(4)}
+    options = {"reference": path, "stimulus": "film", "out": tmp_path / "s.json", **QUICK}
+    choice = streamgaze.choose_threshold(pilot, 0.6, **options)
+    saved = streamgaze.load_settings(tmp_path / "s.json", stimulus="film")
+    table = streamgaze.predict(pilot, **saved)
+    assert (table.basis == "reference").any()
+    assert table.cue.sum() == choice.figures["expected"]["cues"]
 
 
 def test_a_pilot_that_cannot_reach_it_says_so_and_saves_nothing(pilot, tmp_path, monkeypatch):

@@ -208,10 +208,15 @@ def test_windows_end_at_the_probe_and_tables_keep_its_label(way, listed):
 
 
 def test_check_counts_the_probes(listed, tmp_path):
-    listed.to_csv(tmp_path / "study.csv", index=False)
+    listed.assign(Probe=listed.Probe.mask(listed.Answer == 7)).to_csv(
+        tmp_path / "study.csv", index=False
+    )
     arguments = ["check", str(tmp_path / "study.csv"), "--before", "8", "--answer", "1-2=external"]
     said = CliRunner().invoke(cli, [*arguments, "--answer", "5-7=internal"]).output
-    assert "5 of 6 probes are used; left out: 1 answered with no class's value" in said
+    assert (
+        "4 of 6 probes are used; left out: 1 answered with no class's value, 1 without a time"
+        in said
+    )
 
 
 def test_the_default_model_reads_a_longer_span_as_a_whole():

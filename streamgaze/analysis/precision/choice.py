@@ -46,8 +46,8 @@ class Choice:
         cued, wanted = figures["cue"], figures["wanted"]
         yield (
             f"Pilot: {pilot['people']} {'person' if pilot['people'] == 1 else 'people'}, "
-            f"{pilot['minutes']:.0f} minutes; {cued} in {pilot['rate']:.0%} of the "
-            f"{pilot['labelled_minutes']:.0f} that are labelled."
+            f"{pilot['minutes']:.0f} minutes, of which {pilot['labelled_minutes']:.0f} are "
+            f"labelled; {pilot['rate']:.0%} of that time is {cued}."
         )
         if own is None:
             yield (
@@ -69,7 +69,7 @@ class Choice:
                 f"others ({others['people']} people, {others['cues']} cues)"
             )
         at_usual = _stated(own, "precision_at_20", ".2f")
-        yield f"  precision {at_usual} if {cued} {USUAL_RATE:.0%} of the time"
+        yield f"  precision {at_usual} if {USUAL_RATE:.0%} of the time were {cued}"
         yield f"  cues a minute {_stated(own, 'cues_a_minute', '.2f')}"
         if own["delay"] is None:
             yield f"  delay not known, as no cue followed a labelled onset of {cued}"
@@ -177,17 +177,7 @@ def choose_among(work: Sequence[tuple[Predicting, Listed]], precision: float) ->
             f"{classes[1]}. `streamgaze check` shows its labels; for probes, give --before."
         )
     sweep = Sweep(courses, classes, settings["smoothing"], settings["trigger"], settings["step"])
-    chosen = sweep.choose(precision)
-    shown = sweep.best() if chosen is None else chosen
-    figures = {
-        "wanted": precision,
-        "reached": chosen is not None,
-        "cue": sweep.cued,
-        "pilot": sweep.pilot(),
-        "expected": None if shown is None else sweep.expected(shown),
-        "on_others": None if chosen is None else sweep.on_others(precision),
-        "curve": sweep.curve(),
-    }
+    chosen, figures = sweep.choose(precision), sweep.figures(precision)
     if chosen is None:
         return Choice(figures)
     settings |= {

@@ -1,26 +1,25 @@
 """The cues of a pilot at each threshold, and what to expect of the one that is chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import stats
-from sklearn.isotonic import isotonic_regression
 
 from streamgaze.analysis.precision.pilot import Course
 from streamgaze.analysis.trigger_scores import TriggerScore, score
 from streamgaze.gaze import Floats
 from streamgaze.pipeline.smoothing import Smoothing
 from streamgaze.pipeline.triggers import TriggerSettings
-from streamgaze.training.scores import resampled, wilson_interval
+from streamgaze.training.scores import FEW_PEOPLE, resampled, wilson_interval
 
 LEAST_CUES = 10
 """Labelled cues. A threshold that gives fewer is not chosen, however right they are."""
 USUAL_RATE = 0.2
 """The share of time spent mind wandering for which precision is also stated."""
-_FEW = 5
-"""People. Fewer are not resampled."""
+_NEIGHBOURS = 2
+"""Thresholds on each side that must bear one out, so that no lucky one is chosen."""
 
 
 class Sweep:
@@ -63,34 +62,62 @@ class Sweep:
         """The share of the labelled time that is of the cued class."""
         return float(self._cued.sum() / self._labelled.sum())
 
-    def choose(self, precision: float, without: int | None = None) -> int | None:
-        """The first candidate that reaches ``precision``, and so gives the most cues.
+    def figures(self, precision: float) -> dict[str, Any]:
+        """All that is told of a choice; of the best candidate, if none reaches ``precision``."""
+        chosen = self.choose(precision)
+        shown = self.best() if chosen is None else chosen
+        return {
+            "wanted": precision,
+            "reached": chosen is not None,
+            "cue": self.cued,
+            "pilot": self.pilot(),
+            "expected": None if shown is None else self.expected(shown),
+            "on_others": None if chosen is None else self.on_others(precision),
+            "curve": self.curve(),
+        }
 
-        Precision is first made to rise with the threshold, so that no lucky one is chosen.
-        """
-        others = np.arange(len(self.people)) != without
-        judged, right = self._judged[:, others].sum(axis=1), self._right[:, others].sum(axis=1)
-        enough = np.flatnonzero(judged >= LEAST_CUES)
-        if not len(enough):
-            return None
-        rising = isotonic_regression(right[enough] / judged[enough], sample_weight=judged[enough])
-        reached = enough[rising >= precision - 1e-9]
+    def choose(self, precision: float, without: Sequence[int] = ()) -> int | None:
+        """The first candidate that reaches ``precision``, and so gives the most cues."""
+        reached = np.flatnonzero(self._steady(without) >= precision - 1e-9)
         return int(reached[0]) if len(reached) else None
 
     def best(self) -> int | None:
         """The most precise candidate with enough cues."""
-        judged = self._judged.sum(axis=1)
-        shares = np.where(judged >= LEAST_CUES, self._right.sum(axis=1) / np.maximum(judged, 1), -1)
+        shares = self._steady(())
         return int(shares.argmax()) if shares.max() >= 0 else None
 
-    def on_others(self, precision: float) -> dict[str, Any] | None:
-        """Each person's cues at the threshold that the others' lead to, which tests the choice."""
-        chosen = [(self.choose(precision, who), who) for who in range(len(self.people))]
-        places = [(k, who) for k, who in chosen if k is not None]
-        judged, right = (int(sum(own[at] for at in places)) for own in (self._judged, self._right))
-        return (
-            {"precision": right / judged, "cues": judged, "people": len(places)} if judged else None
+    def _steady(self, without: Sequence[int]) -> Floats:
+        """Each candidate's precision, or that of it and its neighbours if less; -1 with few cues.
+
+        Precision need not rise with the threshold: a high one cues late, when the state has passed.
+        """
+        others = ~np.isin(np.arange(len(self.people)), without)
+        judged, right = self._judged[:, others].sum(axis=1), self._right[:, others].sum(axis=1)
+        near = np.abs(np.subtract.outer(*[np.arange(len(judged))] * 2)) <= _NEIGHBOURS
+        shares = np.minimum(right / judged.clip(1), near @ right / (near @ judged).clip(1))
+        return np.where(judged >= LEAST_CUES, shares, -1)
+
+    def on_others(
+        self, precision: float, groups: Iterable[Sequence[int]] | None = None
+    ) -> dict[str, Any] | None:
+        """Each group's cues at the threshold that all others lead to, which tests the choice.
+
+        ``groups`` index ``people``; by default each is one. None if no group gets a labelled cue.
+        """
+        groups = groups or [[who] for who in range(len(self.people))]
+        chosen = [(self.choose(precision, group), group) for group in groups]
+        places = [(k, who) for k, group in chosen if k is not None for who in group]
+        judged, right, given = (
+            int(sum(own[at] for at in places)) for own in (self._judged, self._right, self._all)
         )
+        if not judged:
+            return None
+        return {
+            "precision": right / judged,
+            "cues": judged,
+            "cues_a_minute": float(given / sum(self._minutes[who] for _, who in places)),
+            "people": len(places),
+        }
 
     def curve(self) -> dict[str, list[float]]:
         """For each threshold that gives a labelled cue: the precision, and the cues a minute."""
@@ -131,7 +158,7 @@ class Sweep:
         }
 
     def _widened(self, interval: list[float], part: Floats, whole: Floats) -> list[float]:
-        if len(self.people) < _FEW:
+        if len(self.people) < FEW_PEOPLE:
             return interval
         draws = resampled(len(self.people))
         some = draws @ whole > 0
@@ -144,7 +171,7 @@ class Sweep:
         if not (self._has_onsets and len(delays)):
             return dict.fromkeys(("delay", "delay_interval", "switches", "followed"))
         unit = np.repeat(np.arange(len(scores)), [len(own.delays) for own in scores])
-        if len(set(unit)) < _FEW:
+        if len(set(unit)) < FEW_PEOPLE:
             unit = np.arange(len(delays))
         order = np.argsort(delays)
         unit = np.unique(unit, return_inverse=True)[1][order]
