@@ -125,6 +125,8 @@ def watch(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if record and Path(record).exists():
         log.info("Recorded to %s.", record)
+    elif record:
+        raise StreamgazeError(f"No gaze came, so {record} was not written.")
 
 
 def _add_lines(monitor: Monitor, path: str, files: contextlib.ExitStack) -> JsonLines | None:
@@ -171,3 +173,5 @@ def _read_keys(monitor: Monitor, view: View) -> None:
                     actions[typed[0]](urls[typed[1:]])
                 except StreamgazeError as error:
                     log.warning("%s", error)
+            elif typed[:1] in actions:
+                log.warning("Add the number of a source, as in %s 1.", typed[0])

@@ -1,6 +1,5 @@
 """What streamgaze's own BIDS exports hold beside the samples, so that they read back exactly."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -28,7 +27,8 @@ def beside_samples(gaze: Gaze, participant: str) -> dict[str, Any]:
         if not isinstance(values, Mapping):
             return values
         named = {"participant": participant} if values.get("participant") else {}
-        return {key: shared(value) for key, value in values.items() if key != "model_file"} | named
+        kept = (key for key in values if key not in ("model_file", "reference_file"))
+        return {key: shared(values[key]) for key in kept} | named
 
     return {
         "tracker": asdict(gaze.tracker),
@@ -54,7 +54,7 @@ def read(eyes: Sequence[tuple[Path, dict[str, Any]]], events: Path) -> Gaze:
         known = {field.name for field in fields(Tracker)}
         gaze.tracker = Tracker(**{k: value for k, value in own["tracker"].items() if k in known})
         gaze.participant, gaze.breaks = own["participant"], list(map(float, own["breaks"]))
-        recorded.add_journal(gaze, map(json.dumps, own["journal"]))
+        recorded.add_journal(gaze, own["journal"])
     except (ValueError, LookupError, TypeError, AttributeError, EOFError) as error:
         raise StreamgazeError(
             f"was exported by streamgaze, and has been cut or changed since ({error}). Export it "

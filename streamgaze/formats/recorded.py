@@ -22,6 +22,8 @@ JOURNAL, NOTES, ATTENTION = "streamgaze_journal", "streamgaze_notes", "streamgaz
 
 _TURN = 2.0
 """Seconds of gaze by which a note of version 0.1.0 may follow what it tells of."""
+_AT_ONCE = 0.2
+"""Seconds of the wall clock within which it sent the predictions of one turn."""
 
 
 def wearer(source_id: str) -> str | None:
@@ -58,10 +60,10 @@ def choose_wearer(found: Collection[Stream], name: str | None) -> Stream | None:
     raise StreamgazeError(f"{cause}:\n{listed.rstrip()}")
 
 
-def as_line(entry: Entry) -> dict[str, Any]:
-    """An entry as a sample of the journal stream holds it."""
+def as_line(entry: Entry) -> str:
+    """An entry as text. Its values may be NumPy's numbers, or not finite."""
     after = entry.time if math.isfinite(entry.time) else None
-    return {"after": after, "name": entry.name, "values": entry.values}
+    return json.dumps({"after": after, "name": entry.name, "values": entry.values}, default=float)
 
 
 def add_journal(gaze: Gaze, lines: Iterable[str]) -> None:
@@ -94,14 +96,18 @@ def without_silence(journal: list[Entry], time: Floats) -> Iterator[Entry]:
             yield entry
 
 
-def journal_from_notes(gaze: Gaze, about: Mapping[str, str], window_ends: Floats) -> list[Entry]:
-    """The journal of a recording by version 0.1.0, which kept its settings and some notes."""
+def journal_from_notes(gaze: Gaze, about: Mapping[str, str], windows: Floats) -> list[Entry]:
+    """The journal of a recording by version 0.1.0, which kept its settings and some notes.
+
+    ``windows`` has a row for each of its predictions: the stamp, and then the channels.
+    """
     entries = []
     with contextlib.suppress(KeyError, ValueError):  # `record` had no settings
         entries.append(Entry(-math.inf, "start", _settings(about)))
     notes = [(marker.time, marker.label) for marker in gaze.markers if marker.stream == NOTES]
     entries += _breaks(gaze.time, notes)
-    entries += _baselines(gaze.time, notes, window_ends)
+    with contextlib.suppress(KeyError, ValueError):
+        entries += _baselines(gaze.time, notes, windows, float(about["step"]))
     return sorted(entries, key=lambda entry: entry.time)
 
 
@@ -129,7 +135,7 @@ def _before(time: Floats, moment: float) -> float:
 
 def _breaks(time: Floats, notes: list[tuple[float, str]]) -> Iterator[Entry]:
     shifts = {at: float(text.split()[-2]) for at, text in notes if text.startswith("new clock")}
-    shift = 0.0
+    set_back, shift = time[1:][np.diff(time) < 0], 0.0  # the stamps alone show these breaks
     for at, text in notes:
         if text.startswith("silent.") and at > time[0]:
             last = _before(time, at)
@@ -138,7 +144,7 @@ def _breaks(time: Floats, notes: list[tuple[float, str]]) -> Iterator[Entry]:
         elif text.startswith("gap in the signal"):
             start, end = np.searchsorted(time, [at - _TURN, at], "right")
             recent = time[max(start - 1, 0) : end]
-            if len(recent) < 2:
+            if len(recent) < 2 or ((at - _TURN <= set_back) & (set_back <= at)).any():
                 continue
             moved = [when for when in shifts if at - _TURN <= when <= at]
             first = moved[-1] if moved else float(recent[np.diff(recent).argmax() + 1])
@@ -148,8 +154,11 @@ def _breaks(time: Floats, notes: list[tuple[float, str]]) -> Iterator[Entry]:
             yield Entry(last, "interrupt", {"ahead": first - last, "new_clock": jumped})
 
 
-def _baselines(time: Floats, notes: list[tuple[float, str]], ends: Floats) -> Iterator[Entry]:
+def _baselines(
+    time: Floats, notes: list[tuple[float, str]], windows: Floats, step: float
+) -> Iterator[Entry]:
     """A note was made when a baseline was complete. Taking one dropped the one before."""
+    ends = windows[:, 0]
     for at, text in notes:
         try:
             values = json.loads(text.removeprefix("baseline "))
@@ -158,9 +167,21 @@ def _baselines(time: Floats, notes: list[tuple[float, str]], ends: Floats) -> It
             continue
         if at - time[0] < seconds:  # it was given as a file
             yield Entry(-math.inf, "use_baseline", {"baseline": values})
-        elif at - time[0] < seconds + _TURN:
+        elif _began_with_the_run(windows[ends <= at], time[0], seconds, step):
             yield Entry(-math.inf, "start_baseline", {"seconds": seconds})
         else:
             complete = float(ends[ends <= at].max(initial=time[0]))
             yield Entry(_before(time, complete - seconds), "use_baseline", {"baseline": None})
             yield Entry(_before(time, complete), "use_baseline", {"baseline": values})
+
+
+def _began_with_the_run(windows: Floats, start: float, seconds: float, step: float) -> bool:
+    """Whether a baseline from ``start`` on would be complete in the last turn of these windows."""
+    ends, lengths, sent = windows[:, 0], windows[:, -5], windows[:, -1]
+    complete = start + seconds - 1e-6
+    for length in np.unique(lengths):
+        answered = ends[(lengths == length) & np.isfinite(windows[:, 1])]
+        needed = math.ceil(max(1, (seconds - length) / step / 2))
+        complete = max(complete, answered[needed - 1] if len(answered) >= needed else math.inf)
+    since = sent[ends >= complete]
+    return bool(len(since)) and since[-1] - since[0] < _AT_ONCE

@@ -196,9 +196,11 @@ def _read_journal(file: BinaryIO, own: list[Located], stream: streams.Stream, ga
     if journal := named.get(recorded.JOURNAL):
         recorded.add_journal(gaze, (row[0] for row in _load(file, journal)["time_series"]))
     elif len(gaze.time):
-        windows = named.get(recorded.ATTENTION)
-        ends = _load(file, windows)["time_stamps"] if windows else np.empty(0)
-        gaze.journal = recorded.journal_from_notes(gaze, stream.recorded, ends)
+        windows = np.empty((0, 8))
+        if attention := named.get(recorded.ATTENTION):
+            loaded = _load(file, attention)
+            windows = np.column_stack([loaded["time_stamps"], loaded["time_series"]])
+        gaze.journal = recorded.journal_from_notes(gaze, stream.recorded, windows)
     if _LATER in gaze.read_as:  # what was silence then is gaze now
         gaze.journal = list(recorded.without_silence(gaze.journal, gaze.time))
 

@@ -62,7 +62,7 @@ class Feed:
         self._batch_end = -math.inf
         self._silence_due = -math.inf
         self._baseline: Baseline | None = None
-        self._baseline_began = -math.inf
+        self._baseline_began: float | None = None
 
     @property
     def problem(self) -> str | None:
@@ -91,7 +91,7 @@ class Feed:
         self._send("entry", self.url, entry)
         self._deliver(predictions)
         if name == "start_baseline":
-            self._baseline_began = self._pushed
+            self._baseline_began = self._pushed if self._pushed > -math.inf else None
 
     def note(self, text: str, level: int = logging.WARNING) -> None:
         self.reports.say(text, level)

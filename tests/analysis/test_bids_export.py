@@ -88,6 +88,7 @@ def test_a_data_set_is_read_as_a_study(exported):
 def test_a_run_keeps_its_settings_and_baseline_but_no_other_name_or_path(tmp_path):
     start = {"participant": "Anna", "model_file": "/home/anna/x", "smoothing": {"threshold": 0.7}}
     journal = [Entry(-np.inf, "start", start), Entry(1, "start_baseline", {"seconds": 15})]
+    journal += [Entry(2, "fall_behind", {"late_until": 0, "skip_until": -np.inf})]
     gaze = replace(streamgaze.simulate(30, 60), participant="Anna", journal=journal)
     (written,) = streamgaze.export_bids({"p1": gaze}, tmp_path)
     before, after = streamgaze.predict(gaze), streamgaze.predict(written)

@@ -83,6 +83,17 @@ def test_a_recorded_model_is_found_by_its_hash_or_asked_for(run, tmp_path):
     assert_replays(run[1], predicted(moved))
 
 
+def test_a_run_exported_as_bids_replays_as_it_was_live(run, tmp_path):
+    (exported,) = streamgaze.export_bids(run[0], tmp_path / "bids")
+    assert_replays(run[1], predicted(exported, "--model", run[0].with_name("lab.safetensors")))
+
+
+def test_a_monitor_that_recorded_nothing_says_so(tmp_path):
+    with Sender(GAZE) as silent:
+        options = ("--record", tmp_path / "a.xdf", "--window", 3, "--duration", 0)
+        assert "was not written" in invoke("monitor", silent.url, *options, ok=False).stderr
+
+
 def test_wearers_are_numbered_as_given_and_chosen_by_name(tmp_path):
     path, seen, late = tmp_path / "a.xdf", Collector(), unique()
     with Sender(GAZE) as second:

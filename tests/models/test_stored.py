@@ -9,6 +9,8 @@ import pyxdf
 from support.live import predicted
 
 import streamgaze
+from streamgaze.formats import recorded
+from streamgaze.gaze import Marker
 
 STORED = Path(__file__).parent / "stored"
 
@@ -57,3 +59,17 @@ def test_a_stored_baseline_gives_the_answers_that_it_gave():
     given, recorded = predicted(path, "--baseline", saved)[-1], predicted(path)[-1]
     assert given["baseline"] == json.loads(saved.read_text())[0]["baseline"]
     assert given["probabilities"] == pytest.approx(recorded["probabilities"], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("speed", "noted", "lost_until", "from_the_start"),
+    [(60, 19, 0, True), (1, 15.01, 0, True), (1, 21.76, 16, True), (1, 16.51, 0, False)],
+)
+def test_a_stored_baseline_is_placed_whatever_the_speed(speed, noted, lost_until, from_the_start):
+    gaze, ends = streamgaze.simulate(30, 20), np.arange(3, 30, 0.25)
+    gaze.markers = [Marker(noted, 'baseline {"seconds": 15}', recorded.NOTES)]
+    windows = np.zeros((len(ends), 8))
+    windows[:, 0], windows[:, 3], windows[:, 7] = ends, 3, ends / speed
+    windows[ends < lost_until, 1] = np.nan
+    first, *_ = recorded.journal_from_notes(gaze, {"step": "0.25"}, windows)
+    assert (first.name == "start_baseline") == from_the_start

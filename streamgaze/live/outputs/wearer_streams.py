@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -74,8 +73,7 @@ class WearerStreams:
             self._journal = xdf.StreamWriter(next(self._ids))
             info = _text_header(recorded.JOURNAL, "Journal", self._id + recorded.JOURNAL)
             self._bytes += [self._journal.header(info.as_xml()), self._journal.clock_offset(now, 0)]
-        line = json.dumps(recorded.as_line(entry), default=float)  # NumPy's numbers too
-        self._bytes.append(self._journal.strings(now, [line]))
+        self._bytes.append(self._journal.strings(now, [recorded.as_line(entry)]))
 
     def add_prediction(self, time: float, row: list[float]) -> None:
         if self.has_data:
