@@ -36,12 +36,15 @@ VIVE = Export(
     [
         direction("gazedirect(ion)?{e}{axis}", valid="eyevalid{e}"),
         direction("(verbosedata)?{eye}(eye)?gazedirectionnormalized{axis}"),
+        direction("gazedirectionnormalized{eye}{axis}"),
         direction("gazedirect(ion)?c{axis}"),
+        direction("(verbosedata)?combined(eyedata)?gazedirectionnormalized{axis}"),
     ],
     [pupil("pupildiameter{e}(mm)?|(verbosedata)?{eye}(eye)?pupildiameter(mm)?")],
     signs=_LEFT_AND_UP,
-    valid=[mask for mask in range(32) if mask & 2],  # SRanipal's bit for the direction
-    needs="gazedirect[lrc]x|eyevalid[lr]|.*gazedirectionnormalizedx?",
+    # SRanipal's bit for the direction; or a plain flag, where a script has tested it
+    valid=[1, *(mask for mask in range(32) if mask & 2)],
+    needs="gazedirect[lrc]x|eyevalid[lr]|.*gazedirectionnormalized(left|right)?x?",
 )
 HOLOLENS = Export(
     Tracker("HoloLens 2", head_mounted=True),
@@ -64,24 +67,28 @@ ARIA = Export(
 _STUDIO_2_ONLY = "datetimestamp|microsecondtimestamp|stimuliname|camxleft"
 TOBII_STUDIO_2 = Export(
     Tracker("Tobii Studio", head_mounted=False),
-    {"timestamp": "ms"},
-    [point("gazepoint{axis}{eye}", "px")],
-    [pupil("pupil{eye}")],
+    {"timestamp": "ms", "microsecondtimestamp": "us", "datetimestamp": "date"},
+    [point("gazepoint{axis}{eye}", "px"), point("gazepoint{axis}", "px")],
+    [pupil("pupil(size)?{eye}")],
     {"valid": "validity{eye}", "distance": "distance{eye}", "fine": "microsecondtimestamp"},
     valid=_TOBII_VALID,
-    needs=f"{_STUDIO_2_ONLY}|validity(left|right)",
+    needs=_STUDIO_2_ONLY,
     events=[["event", "descriptor"]],
 )
-TOBII_STUDIO_2_POINT = replace(
-    TOBII_STUDIO_2, gaze=[point("gazepoint{axis}", "px")], needs=_STUDIO_2_ONLY
+TOBII_SCRIPT = replace(  # PyGaze and PsychoPy use Studio's names, for any unit and origin
+    TOBII_STUDIO_2,
+    tracker=Tracker("Tobii", head_mounted=False),
+    gaze=[point("gazepoint{axis}{eye}", None, None)],
+    needs="validity(left|right)",
 )
 TOBII_STUDIO_3 = replace(
     TOBII_STUDIO_2,
-    clocks={"recordingtimestamp": "ms", "eyetrackertimestamp": "us"},
+    clocks={"recordingtimestamp": "ms", "eyetrackertimestamp": "us", "localtimestamp": "date"},
     gaze=[
         point("gazepoint{eye}{axis}adcspx", "px"),
         point("gazepoint{axis}adcspx", "px"),
         point("gazepoint{eye}{axis}adcsmm", "mm", "bottom-left"),
+        point("gazepoint{axis}adcsmm", "mm", "bottom-left"),
         point("gazepoint{axis}mcspx", "px"),
     ],
     others={**TOBII_STUDIO_2.others, "fine": "eyetrackertimestamp"},
@@ -127,7 +134,7 @@ TOBII_SDK_HEADSET = replace(
 )
 GAZEPOINT = Export(
     Tracker("Gazepoint", head_mounted=False),
-    {r"time\d*": "s"},  # its header holds the date
+    {r"time\d*([ap]m)?": "s"},  # its header holds the date
     [
         point("{e}pog{axis}", "fraction", valid="{e}pogv"),
         point("bpog{axis}", "fraction", valid="bpogv"),
@@ -142,7 +149,7 @@ GAZEPOINT = Export(
 )
 BEGAZE = Export(
     Tracker("SMI", head_mounted=False),
-    {"recordingtimems": "ms"},
+    {"recordingtimems": "ms", "timeofdayhmsms": "date"},
     [
         point("pointofregard{eye}{axis}px", "px", blink="category{eye}"),
         point("pointofregard(binocular)?{axis}px", "px"),
@@ -165,16 +172,7 @@ PUPIL_CLOUD_SURFACE = Export(
 )
 
 EXPORTS = (
-    *(
-        VARJO_UNITY,
-        VARJO,
-        VIVE,
-        HOLOLENS,
-        ARIA,
-        TOBII_STUDIO_3,
-        TOBII_STUDIO_2,
-        TOBII_STUDIO_2_POINT,
-    ),
+    *(VARJO_UNITY, VARJO, VIVE, HOLOLENS, ARIA, TOBII_STUDIO_3, TOBII_STUDIO_2, TOBII_SCRIPT),
     *(E_PRIME, E_PRIME_3, TOBII_SDK, TOBII_SDK_HEADSET, GAZEPOINT, BEGAZE, PUPIL_CLOUD_SURFACE),
 )
 """Those that need nothing but their description. The rest have a reader that completes it."""
@@ -205,7 +203,7 @@ PRO_LAB = Export(
     Tracker("Tobii", head_mounted=False),
     {_PRO_LAB_CLOCK.format(clock): "" for clock in ("recording", "computer", "eyetracker")},
     [*PRO_LAB_OWN, *PRO_LAB_PIXELS],
-    [pupil("pupildiameter{eye}(mm)?")],
+    [pupil("pupil(diameter)?{eye}(mm)?")],
     {
         "valid": "validity{eye}",
         "fine": _PRO_LAB_CLOCK.format("eyetracker"),

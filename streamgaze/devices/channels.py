@@ -49,6 +49,8 @@ _UNITS = {
 }
 _PLAIN_UNITS = ("deg", "rad", "px", "mm", "cm")
 """Those that mean nothing else in the middle of a name."""
+_OTHER_UNIT = re.compile(r"m|met(er|re)s?|in|inch(es)?|arcmin(utes)?|arcsec(onds)?|%")
+"""Those that positions cannot be read in, and that must not pass for degrees."""
 _PART = re.compile("|".join(f"(?P<{part}>{pattern})" for part, pattern in _PARTS.items()))
 _UNIT = re.compile("|".join(f"(?P<{unit}>{pattern})" for unit, pattern in _UNITS.items()))
 
@@ -62,6 +64,10 @@ def plain(name: str) -> str:
 def unit_named(word: str) -> str | None:
     found = _UNIT.fullmatch(word.strip().casefold())
     return found.lastgroup if found else None
+
+
+def is_unit(word: str) -> bool:
+    return bool(unit_named(word) or _OTHER_UNIT.fullmatch(word.casefold()))
 
 
 @lru_cache(4096)
@@ -81,6 +87,13 @@ def unit_in(name: str, units: Collection[str]) -> str | None:
 def position_unit(names: Mapping[str, str]) -> str | None:
     """The unit that the columns of x and y state, given the name of each role."""
     positions = [names[eye + axis] for eye in EYES for axis in "xy" if eye + axis in names]
+    for name in positions:
+        last = re.split(r"[\s_(\[]+", name.rstrip(")] "))[1:][-1:]
+        if last and _OTHER_UNIT.fullmatch(last[0].casefold()):
+            raise StreamgazeError(
+                f"{name[:40]!r} is in {last[0]!r}. Convert it to one of {', '.join(UNITS)}; or for "
+                "an angle pass its size, as in --unit 0.01667deg for minutes of arc."
+            )
     stated = {split_unit(name)[1] or unit_in(name, _PLAIN_UNITS) for name in positions}
     stated &= {*UNITS, "normalised"}
     if len(stated) > 1:

@@ -23,6 +23,13 @@ _COULD_BE = {
 }
 
 
+def _signed(angles: Floats) -> Floats:
+    """Unity counts angles from 0 to 360, so that 359 is -1."""
+    if not (turned := angles > 360 - MAX_ANGLE).any():
+        return angles
+    return np.where(turned & (angles <= 360), angles - 360, angles)
+
+
 class Degrees:
     """The way from one source's x and y to degrees. It never takes a way that is in doubt."""
 
@@ -59,6 +66,8 @@ class Degrees:
                 self._doubt = str(error)
         if self._doubt:
             raise StreamgazeError(self._doubt)
+        if self._stated == "deg" and not self._scheme.settled:
+            x, y = _signed(x), _signed(y)
         if self.screen:
             return self.screen.degrees(x, y)
         scale = self.unit if isinstance(self.unit, float) else ANGLE_UNITS.get(self.unit or "", 1)
@@ -110,6 +119,11 @@ class Degrees:
             )
         if found == "large" and layout.origin and layout.pixels and self._beyond_millimetres():
             found = "px"
+        if found == "deg" and self._scheme.spatial:
+            raise StreamgazeError(
+                "gaze states no unit and has a z, so it may be a point in space. Map a direction "
+                "from the eyes to dx, dy and dz with --columns, or pass --unit deg for angles."
+            )
         plain = {
             "deg": layout.origin is None,
             "px": self._held == "px" or self._beyond_millimetres(),

@@ -21,11 +21,12 @@ class Choice:
     columns: Mapping[str, str]
     """A pattern for each role, without its eye."""
     unit: str | None = None
-    origin: str = "top-left"
+    origin: str | None = "top-left"
+    """None where a format leaves the unit and the origin to its writer."""
     warning: str = ""
 
 
-def point(pattern: str, unit: str, origin: str = "top-left", **others: str) -> Choice:
+def point(pattern: str, unit: str | None, origin: str | None = "top-left", **others: str) -> Choice:
     """Gaze as x and y. ``{axis}`` in the pattern stands for either."""
     columns = {axis: pattern.replace("{axis}", axis) for axis in "xy"}
     return Choice(columns | others, unit, origin)
@@ -42,7 +43,7 @@ def pupil(pattern: str, unit: str | None = "mm", **others: str) -> Choice:
 
 @dataclass(frozen=True)
 class Export:
-    """A maker's table format. Of its choices and its clocks, the first that is there is taken."""
+    """A maker's table format. Of its choices and its clocks, the first that is filled is taken."""
 
     tracker: Tracker
     clocks: Mapping[str, str]
@@ -90,8 +91,8 @@ class Export:
             origin=gaze.origin,
             signs=self.signs,
             valid=self.valid,
-            codes=gaze.unit in SCREEN_UNITS and not flagged,
-            settled=True,
+            codes=gaze.origin is None or (gaze.unit in SCREEN_UNITS and not flagged),
+            settled=gaze.origin is not None,
             warning=gaze.warning,
         )
 

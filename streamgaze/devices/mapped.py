@@ -42,7 +42,8 @@ class Mapped:
             Degrees(scheme, layout) if by_point and not (own_scale and unit == "px") else None
         )
         self._per_degree: Floats | None = None
-        self._last_point = complex(np.nan)
+        self._last_points = dict.fromkeys(EYES, complex(np.nan))
+        self._had_pupil = dict.fromkeys(EYES, False)
         self._codes = {eye: Codes() for eye in self._eyes if scheme.codes}
         self._flags = {
             eye + part: Flag(part, scheme.valid)
@@ -79,6 +80,7 @@ class Mapped:
             for codes in self._codes.values():
                 codes.rewind()
             self._marked.clear()
+            self._last_points = dict.fromkeys(EYES, complex(np.nan))
             found = [self._positions(values, watch=False) for values in blocks]
         while blocks:
             yield self._decode(blocks.pop(0), found.pop(0))
@@ -134,11 +136,27 @@ class Mapped:
         if eye + "aperture" in self._scheme.roles:
             marks[eye + "aperture"] = values[eye + "aperture"] < CLOSED_MM
         if eye + "fixating" in self._scheme.roles:  # 0 in saccades too, where the point moves on
-            points = np.append(self._last_point, values[eye + "x"] + 1j * values[eye + "y"])
-            marks[eye + "fixating"] = (values[eye + "fixating"] < 0.5) & (np.diff(points) == 0)
-            self._last_point = points[-1]
+            marks[eye + "fixating"] = self._held(values, eye, values[eye + "fixating"] < 0.5)
+        elif eye in self._codes and eye + "pupil" in values and self._axes == _POINT:
+            held = self._held(values, eye, self._pupil_gone(values[eye + "pupil"], eye))
+            marks |= {eye + "pupil": held} if held.any() else {}
         self._marked.update({role: np.count_nonzero(mark) for role, mark in marks.items()})
         return np.logical_or.reduce(list(marks.values())) if marks else None
+
+    def _held(self, values: Values, eye: str, doubted: Bools) -> Bools:
+        """Which of the ``doubted`` rows only repeat the last position."""
+        x, y, last = values[eye + "x"], values[eye + "y"], self._last_points[eye]
+        if len(x):
+            self._last_points[eye] = complex(x[-1], y[-1])
+        return doubted & (np.diff(x + 1j * y, prepend=last) == 0) if doubted.any() else doubted
+
+    def _pupil_gone(self, pupil: Floats, eye: str) -> Bools:
+        """Where the size is 0 or less, once the tracker has shown that it measures one."""
+        gone = pupil <= 0
+        if not self._had_pupil[eye]:
+            seen = np.logical_or.accumulate(pupil > 0)
+            gone, self._had_pupil[eye] = gone & seen, bool(seen.any())
+        return gone
 
     def _decode(self, values: Values, positions: dict[str, tuple[Floats, Floats, Bools]]) -> Floats:
         samples = np.full((6, len(positions[self._eyes[0]][0])), np.nan).T

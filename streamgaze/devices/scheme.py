@@ -32,6 +32,8 @@ class Scheme:
     """Whether ``--unit`` and ``--origin`` have no say, being meant for other files."""
     geometry: Geometry = field(default_factory=Geometry)
     """What the source says of its screen."""
+    spatial: bool = False
+    """Whether x and y have a z beside them, so that they need not be angles."""
     warning: str = ""
     """What is wrong with taking gaze from these columns."""
     names: Mapping[str, str] = field(default_factory=dict)

@@ -10,10 +10,10 @@ import numpy as np
 
 from streamgaze.devices import Layout, channels
 from streamgaze.devices.geometry import Geometry
-from streamgaze.devices.layout import SECONDS, UNITS
+from streamgaze.devices.layout import ORIGINS, SECONDS, UNITS
 from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats import bids_own, rows, siblings
+from streamgaze.formats import bids_own, clocks, rows, siblings
 from streamgaze.formats.assembly import median_step, nearest
 from streamgaze.formats.cells import is_value
 from streamgaze.formats.rows import Plan
@@ -21,7 +21,7 @@ from streamgaze.formats.sheet import Sheet, head
 from streamgaze.gaze import Gaze, Marker, Tracker
 
 _NAME = re.compile(r"(.+?)(_recording-[^_]+)?_(physio|eyetrack)\.(tsv(\.gz)?|json)")
-_ORIGINS = {"top-left": "top-left", "bottom-left": "bottom-left", "center-center": "centre"}
+_ORIGINS = {"top-left": "top-left", "bottom-left": "bottom-left", "center": "centre"}
 Sidecar = dict[str, Any]
 
 
@@ -137,13 +137,17 @@ def _is_gaze(about: Sidecar) -> bool:
     return channels.has_gaze(_roles(about))
 
 
-def _screen(path: Path) -> tuple[Geometry, str | None]:
-    """The task's screen and origin. BIDS gives lengths in metres; others are not trusted."""
-    shown = _sidecar(path, "events").get("StimulusPresentation")
-    shown = shown if isinstance(shown, dict) else {}
+def _screen(path: Path, about: Sidecar) -> tuple[Geometry, str]:
+    """The task's screen and origin. BIDS gives lengths in metres; others are not trusted.
+
+    Drafts of the standard kept them in the gaze's own sidecar.
+    """
+    shown = {"ScreenOrigin": about.get("EnvironmentCoordinates")} | about
+    for sidecar in (about, _sidecar(path, "events")):
+        shown |= given if isinstance(given := sidecar.get("StimulusPresentation"), dict) else {}
 
     def numbers(key: str, most: float) -> list[float]:
-        values = given if isinstance(given := shown.get(key), list) else [given]
+        values = value if isinstance(value := shown.get(key), list) else [value]
         return [float(v) for v in values if isinstance(v, int | float) and 0 < v < most]
 
     size, distance = numbers("ScreenSize", 10), numbers("ScreenDistance", 10)
@@ -153,7 +157,8 @@ def _screen(path: Path) -> tuple[Geometry, str | None]:
         (pixels[0], pixels[1]) if len(pixels) == 2 else None,
         100 * max(distance) if distance else None,
     )
-    return geometry, _ORIGINS.get("-".join(map(str, origin))) if isinstance(origin, list) else None
+    words = re.findall("top|bottom|left|right|center", str(origin).lower())
+    return geometry, "-".join(sorted(set(words), key=lambda word: word in ("left", "right")))
 
 
 def _read_eye(path: Path, about: Sidecar, layout: Layout) -> tuple[Gaze, float]:
@@ -172,7 +177,13 @@ def _read_eye(path: Path, about: Sidecar, layout: Layout) -> tuple[Gaze, float]:
             roles[role.removesuffix("pupil") + "area"] = roles.pop(role)
     worn = about.get("SampleCoordinateSystem") in ("eye-in-head", "gaze-in-world")
     in_mm = any(units[role] == "mm" for role in roles if role.endswith("pupil"))
-    geometry, origin = _screen(path)
+    geometry, corner = _screen(path, about)
+    origin = _ORIGINS.get(corner)
+    if corner and not (origin or layout.origin or unit in ("deg", "rad")):
+        raise StreamgazeError(
+            f"its screen's origin is {corner}, and not one of {', '.join(ORIGINS)}. Convert it, or "
+            "pass --origin if the sidecar is wrong."
+        )
     scheme = Scheme(
         {"time": 0} | roles,
         Tracker(str(about.get("ManufacturersModelName", "BIDS")), worn or None, in_mm),
@@ -192,7 +203,22 @@ def _read_eye(path: Path, about: Sidecar, layout: Layout) -> tuple[Gaze, float]:
         loaded.scheme = replace(loaded.scheme, origin="top-left")
     if "time" not in roles:
         _count_time(loaded, about)
+    elif not layout.time_unit:
+        _fit_time_to_rate(loaded, about)
     return rows.decode(loaded, layout), loaded.per_second
+
+
+def _fit_time_to_rate(loaded: rows.Rows, about: Sidecar) -> None:
+    """The sidecar's rate tells the timestamps' unit, or shows that they only count the rows."""
+    rate, step = about.get("SamplingFrequency"), clocks.usual_step(loaded.column("time"))
+    if not (isinstance(rate, int | float) and rate > 0):
+        return
+    if fitting := [unit for unit, steps in SECONDS.items() if 0.8 < step * rate / steps < 1.25]:
+        loaded.time_unit = fitting[0]
+    elif step == 1 and not loaded.time_unit:
+        for block in loaded.blocks:
+            block["time"] = block["time"] / rate
+        loaded.time_unit = "s"
 
 
 def _count_time(loaded: rows.Rows, about: Sidecar) -> None:

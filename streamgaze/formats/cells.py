@@ -89,6 +89,11 @@ def is_tuple(cell: str) -> bool:
     return bool(_TUPLE.fullmatch(cell.strip()))
 
 
+def join_vectors(text: bytes) -> bytes:
+    """Comma-separated rows with semicolons in place of the commas within round brackets."""
+    return re.sub(rb"\([^()\r\n]*\)", lambda found: found[0].replace(b",", b";"), text)
+
+
 def tuples(column: "pd.Series") -> "pd.DataFrame":
     """The three parts of cells such as ``(0.5, 0.2)``, as columns."""
     cells = np.array(column, TUPLE_TYPE)

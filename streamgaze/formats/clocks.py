@@ -5,7 +5,7 @@ import numpy as np
 from streamgaze.devices.layout import SECONDS
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.assembly import median_step
-from streamgaze.gaze import Floats
+from streamgaze.gaze import MAX_RATE, Floats
 
 PER_SECOND = SECONDS | {"100ns": 10**7}
 _SLOWEST_STEP = 0.45
@@ -17,12 +17,17 @@ _TICKS = (6.2e17, 6.6e17)
 """The present, in those ticks."""
 
 
-def to_seconds(time: Floats, unit: str | None, warnings: list[str]) -> str:
-    """Convert ``time`` in place, and return its unit. One that had to be inferred is announced."""
-    step = _usual_step(time)
-    if unit is None:
+def to_seconds(time: Floats, unit: str | None, warnings: list[str], presumed: bool = False) -> str:
+    """Convert ``time`` in place, and return its unit. One that had to be inferred is announced.
+
+    A ``presumed`` unit gives way where no tracker has the rate that it would give.
+    """
+    step = usual_step(time)
+    impossible = unit and not 0.5 <= PER_SECOND[unit] / step <= MAX_RATE
+    overruled = presumed and impossible and len(time) >= 10 and step > 0
+    if unit is None or overruled:
         unit = _only_unit(time, step)
-        if unit != "s":
+        if unit != "s" or overruled:
             warnings.append(
                 f"The time column states no unit. It was read as {unit}, which gives "
                 f"{PER_SECOND[unit] / step:.0f} samples a second; --time-unit overrules that."
@@ -39,7 +44,7 @@ def to_seconds(time: Floats, unit: str | None, warnings: list[str]) -> str:
     return unit
 
 
-def _usual_step(time: Floats) -> float:
+def usual_step(time: Floats) -> float:
     """Measured over several samples, so that bursts and repeated stamps do not shorten it."""
     lag = min(25, len(time) // 20 + 1)
     return median_step(time[::lag]) / lag

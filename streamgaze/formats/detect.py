@@ -173,6 +173,8 @@ def _read_text(path: Path, layout: Layout) -> Gaze:
         return eyelink.read(path, layout)
     if glasses3.recognises(lines):
         return glasses3.read(path, layout)
+    if len(lines) > 1 and all(re.match(r"""\[?\{["']""", line) for line in lines[:2]):
+        raise StreamgazeError("holds JSON objects. Save them as a table, with a row a sample.")
     readers: Sequence[ModuleType] = _LABELLED_READERS if layout.mapping else _TABLE_READERS
     # Whoever maps the gaze wants it read as given, whatever maker's the columns look like.
     if has_gaze(dict.fromkeys(layout.mapping, 0)):

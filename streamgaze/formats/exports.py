@@ -14,7 +14,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats import rows, table
 from streamgaze.formats.rows import Plan, Rows
 from streamgaze.formats.sheet import Sheet
-from streamgaze.gaze import Gaze
+from streamgaze.gaze import Gaze, is_valid
 
 _AHEAD = 20.0
 """Degrees by which the usual direction in a room may differ from the room's own z axis."""
@@ -31,10 +31,23 @@ def recognises(sheet: Sheet, layout: Layout) -> bool:
 def read(sheet: Sheet, layout: Layout) -> Gaze:
     export = _export(sheet)
     assert export
-    loaded = load(sheet, export, layout)
-    if export.world:
-        _face_forward(loaded)
-    return rows.decode(loaded, layout)
+    choices = (replace(export, gaze=[choice]) for choice in export.gaze)
+    empty = []
+    for choice in (one for one in choices if one.scheme(sheet.fields)):
+        loaded = load(sheet, choice, layout)
+        if export.world:
+            _face_forward(loaded)
+        moving, gaze = loaded.moves(), rows.decode(loaded, layout)
+        if is_valid(gaze.samples).any():
+            return gaze
+        empty.append((moving, gaze))
+    for gaze in (gaze for moving, gaze in empty if moving):
+        raise StreamgazeError(
+            f"has the columns of {export.tracker.name}, and its gaze moves, but read as "
+            f"{gaze.read_as['unit']} no sample is valid. If a script has converted it, map the "
+            f"columns with --columns, from {gaze.read_as['columns']}, and pass --unit."
+        )
+    return empty[0][1]
 
 
 def load(sheet: Sheet, export: Export, layout: Layout, *, remarks: bool = False) -> Rows:
@@ -46,7 +59,8 @@ def load(sheet: Sheet, export: Export, layout: Layout, *, remarks: bool = False)
         return [n for pattern in patterns if (n := find(pattern, sheet.names)) is not None]
 
     clocks = [(n, unit) for pattern, unit in export.clocks.items() for n in columns(pattern)]
-    time, unit = clocks[0] if clocks else (table.time_column(sheet), None)
+    ticking = _ticking(sheet, clocks, mended="fine" in scheme.roles)
+    time, unit = ticking or (table.time_column(sheet), None)
     known = scheme.roles | ({} if time is None else {"time": time})
     roles = channels.assign(known, layout.mapping, sheet.fields)
     if "time" not in roles:
@@ -54,8 +68,9 @@ def load(sheet: Sheet, export: Export, layout: Layout, *, remarks: bool = False)
             f"has {export.tracker.name} gaze, but no time. Export it with its timestamps, or name "
             f"them with --columns time=NAME, from {channels.listing(sheet.names)}."
         )
-    if roles["time"] != time or not unit:
-        unit = table.time_unit(sheet.names[roles["time"]])
+    stated = table.time_unit(sheet.names[roles["time"]])
+    if roles["time"] != time or unit in (None, "", "date"):
+        unit = stated
     kinds = columns(export.sample_rows[0]) if export.sample_rows else []
     plan = Plan(
         replace(scheme, roles=roles),
@@ -66,6 +81,7 @@ def load(sheet: Sheet, export: Export, layout: Layout, *, remarks: bool = False)
         remarks=remarks,
     )
     loaded = rows.load(sheet, plan, layout)
+    loaded.presumed = unit in ("ms", "us") and not (stated or layout.time_unit)
     depths = np.append(loaded.column("left_distance", 7), loaded.column("right_distance", 7))
     depths = depths[(depths > 100) & (depths < 3000)]
     distance = float(np.median(depths)) / 10 if len(depths) else None
@@ -73,6 +89,18 @@ def load(sheet: Sheet, export: Export, layout: Layout, *, remarks: bool = False)
     pixels = (width, height) if width and height else None if layout.stream else _resolution(sheet)
     loaded.scheme = replace(loaded.scheme, geometry=Geometry(None, pixels, distance))
     return loaded
+
+
+def _ticking(
+    sheet: Sheet, clocks: list[tuple[int, str]], *, mended: bool
+) -> tuple[int, str] | None:
+    """The first clock that tells the rows apart, as one that is rounded or left at 0 does not.
+
+    One that a finer clock mends only has to move.
+    """
+    ticks = [len(set(sheet.successive(column))) for column, _ in clocks] if clocks[1:] else [0]
+    enough = min(0.7 * max(ticks), 3 if mended else np.inf)
+    return next((clock for clock, count in zip(clocks, ticks) if count >= enough), None)
 
 
 def _resolution(sheet: Sheet) -> Pair | None:

@@ -14,6 +14,10 @@ from streamgaze.formats.cells import split
 _VECTOR_NAME = re.compile(r"(forward|direction|area|gaze|point)\W*$", re.IGNORECASE)
 
 
+def _joined(line: str) -> str:
+    return cells.join_vectors(line.encode()).decode()
+
+
 @dataclass
 class Header:
     """A table in a text file, whose header is line ``top``, counting from 0."""
@@ -30,10 +34,31 @@ class Header:
         return {plain(name): number for number, name in reversed(list(enumerate(self.names)))}
 
     @cached_property
+    def has_loose_vectors(self) -> bool:
+        """Whether cells such as (x, y) lack the quotes that would keep their commas in."""
+        lines = self.lines[self.top + 1 :] if self.separator == "," else []
+        line = next((line for line in lines if "(" in line), "")
+        widths = [len(split(text, ",")) for text in (line, _joined(line))]
+        return widths[0] > len(self.names) and widths[0] > widths[1] <= len(self.names) + 1
+
+    @cached_property
+    def body(self) -> list[str]:
+        """The lines below the header, as far as they were read."""
+        lines = self.lines[self.top + 1 :]
+        return list(map(_joined, lines)) if self.has_loose_vectors else lines
+
+    @cached_property
     def first_rows(self) -> list[list[str]]:
         """The cells of a dozen rows from near the top."""
-        lines = self.lines[self.top + 1 :]
-        return [split(line, self.separator) for line in lines[:: len(lines) // 12 + 1]]
+        return [split(line, self.separator) for line in self.body[:: len(self.body) // 12 + 1]]
+
+    @cached_property
+    def _top_rows(self) -> list[list[str]]:
+        return [split(line, self.separator) for line in self.body[:60] if line.strip()]
+
+    def successive(self, column: int) -> list[str]:
+        """A column's cells in the very first rows."""
+        return [row[column].strip() for row in self._top_rows if column < len(row)]
 
     def cells(self, column: int) -> list[str]:
         """A column's cells in ``first_rows``."""
@@ -42,9 +67,8 @@ class Header:
     @cached_property
     def parts(self) -> list[tuple[int, int]]:
         """For each number in cells such as (x, y): its column, and its place in the cell."""
-        lines = self.lines[self.top + 1 :]
         vectors = [n for n, name in enumerate(self.names) if _VECTOR_NAME.search(name)]
-        if any(mark in line for line in lines[:20] for mark in "(["):
+        if any(mark in line for line in self.body[:20] for mark in "(["):
             vectors = list(range(len(self.names)))
         texts = {column: list(filter(str.strip, self.cells(column))) for column in vectors}
         return [

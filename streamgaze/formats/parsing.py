@@ -72,7 +72,7 @@ class Parser:
 
     def __init__(self, sheet: Header, columns: Columns) -> None:
         self._names, self._separator, self._columns = sheet.names, sheet.separator, columns
-        lines = sheet.lines[sheet.top + 1 :]
+        lines, self._loose = sheet.body, sheet.has_loose_vectors
         widest = max(lines, key=lambda line: line.count(sheet.separator), default="")
         width = max(len(sheet.names), len(split(widest, sheet.separator)))
         self._header = f"{sheet.separator.join(map(str, range(width)))}\n".encode()
@@ -114,6 +114,7 @@ class Parser:
         }
 
     def parse(self, piece: bytes) -> tuple[Cells, int]:
+        piece = cells.join_vectors(piece) if self._loose else piece
         frame = self._frame(_without_summary(self._whole_rows(piece)))
         block, faults = {}, {}
         parts = {int(column): cells.tuples(frame[column]) for column in self._parted}

@@ -46,10 +46,17 @@ class Rows:
     """On the time column's own scale."""
     per_second: float = 1
     """Steps of that scale in a second, once it is decoded."""
+    presumed: bool = False
+    """Whether ``time_unit`` is only what the maker uses, which a script may have converted."""
 
     def column(self, role: str, every: int = 1) -> Floats:
         """A role's values; none if the table lacks it."""
         return np.concatenate([[], *(b[role][::every] for b in self.blocks if role in b)])
+
+    def moves(self) -> bool:
+        """Whether the columns hold gaze, whatever the flags say of it."""
+        x = np.concatenate([self.column(eye + axis, 3) for eye in EYES for axis in ("x", "dx")])
+        return len(np.unique(x[np.isfinite(x)][:5000])) > 5
 
 
 def load(sheet: Sheet, plan: Plan, layout: Layout) -> Rows:
@@ -85,7 +92,18 @@ def load(sheet: Sheet, plan: Plan, layout: Layout) -> Rows:
         block = {role: values for role, values in block.items() if isinstance(role, str)}
         rows.blocks.append(block if sample.all() else {r: v[sample] for r, v in block.items()})
     _refuse_thousands(rows)
+    _refuse_coarse_directions(rows)
     return rows
+
+
+def _refuse_coarse_directions(loaded: Rows) -> None:
+    parts = np.concatenate([loaded.column(eye + "dx", 7) for eye in EYES])
+    parts = np.unique(parts[np.isfinite(parts)][:5000])
+    if len(parts) > 2 and np.abs(parts).max() <= 1 and np.allclose(parts, parts.round(1), 0, 1e-9):
+        raise StreamgazeError(
+            "its directions have one decimal, which is steps of 6 degrees and hides most eye "
+            'movements. Log them with more, as in Unity\'s ToString("F5").'
+        )
 
 
 def _refuse_thousands(loaded: Rows) -> None:
@@ -165,7 +183,7 @@ def decode(rows: Rows, layout: Layout) -> Gaze:
     if rows.time_unit == "date":
         dates.pass_midnight(gaze.time)
     else:
-        unit = clocks.to_seconds(gaze.time, rows.time_unit, gaze.warnings)
+        unit = clocks.to_seconds(gaze.time, rows.time_unit, gaze.warnings, rows.presumed)
         rows.per_second = clocks.PER_SECOND[unit]
     if len(fine):
         gaze.time = clocks.refined(gaze.time, fine)

@@ -2,8 +2,7 @@
 
 import re
 from dataclasses import replace
-
-import numpy as np
+from itertools import pairwise
 
 from streamgaze.devices import Layout, channels
 from streamgaze.devices.channels import EYES, FLAGS, plain, split_unit
@@ -13,7 +12,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats import rows
 from streamgaze.formats.cells import is_number, is_value, split
 from streamgaze.formats.dates import is_date
-from streamgaze.formats.rows import Plan, Rows
+from streamgaze.formats.rows import Plan
 from streamgaze.formats.sheet import Sheet
 from streamgaze.gaze import Gaze, Tracker, is_valid
 
@@ -21,7 +20,11 @@ _TIME_NAMES = (
     *("time", "timestamp", "timestamps", "recordingtime", "systemtimestamp", "gazetimestamp"),
     *("t", "datetime"),
 )
-_RECORDING = re.compile("(participant|subject)(id|name)?|recording(id|name)")
+_POINTS = {eye + "x" for eye in EYES}
+_RECORDING = re.compile(
+    "(participant|subject|subj|sub)(id|name|nr|no|num|number|code)?|pid|userid"
+    "|recording(id|name|sessionlabel)"
+)
 
 
 def recognises(sheet: Sheet, layout: Layout) -> bool:
@@ -104,19 +107,22 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     sheet = _with_header(sheet) if _by_number(layout) else sheet
     roles = _roles(sheet, layout)
     names = {role: sheet.fields[column] for role, column in roles.items()}
+    names = _with_units(names, roles, sheet)
     in_mm = any(split_unit(name)[1] == "mm" for role, name in names.items() if "pupil" in role)
     unit = None if layout.unit else channels.position_unit(names)
     recordings = [
         column
         for column, name in enumerate(sheet.names)
-        if _RECORDING.fullmatch(plain(name)) and column not in roles.values()
+        if (_RECORDING.fullmatch(plain(name)) or _eyes_take_turns(sheet, column))
+        and column not in roles.values()
     ]
-    scheme = Scheme(roles, Tracker("table", pupil_mm=in_mm), unit)
+    spatial = any(_has_depth(sheet, roles[role]) for role in roles.keys() & _POINTS)
+    scheme = Scheme(roles, Tracker("table", pupil_mm=in_mm), unit, spatial=spatial)
     loaded = rows.load(
         sheet, Plan(scheme, time_unit(names["time"]), recordings, strict=True), layout
     )
     flags = [name for role, name in names.items() if role.endswith(FLAGS)]
-    moving = bool(flags) and _moves(loaded)
+    moving = bool(flags) and loaded.moves()
     gaze = rows.decode(loaded, layout)
     if moving and not is_valid(gaze.samples).any():
         raise StreamgazeError(
@@ -126,6 +132,30 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     return gaze
 
 
-def _moves(loaded: Rows) -> bool:
-    x = np.concatenate([loaded.column(eye + axis) for eye in EYES for axis in ("x", "dx")])
-    return len(np.unique(x[np.isfinite(x)][:5000])) > 5
+def _with_units(names: dict[str, str], roles: dict[str, int], sheet: Sheet) -> dict[str, str]:
+    """The names, with the units that a second header row gives them."""
+    below = {role: "".join(sheet.successive(column)[:1]) for role, column in roles.items()}
+    words = {role: cell.strip("()[] ") for role, cell in below.items()}
+    return {
+        role: f"{name} [{words[role]}]" if channels.is_unit(words[role]) else name
+        for role, name in names.items()
+    }
+
+
+def _eyes_take_turns(sheet: Sheet, column: int) -> bool:
+    """Whether each eye has rows of its own, which as one signal would leap between the eyes."""
+    eyes = sheet.successive(column) if plain(sheet.names[column]) in ("eye", "eyeid") else []
+    return sum(a != b for a, b in pairwise(eyes)) > len(eyes) / 2
+
+
+def _has_depth(sheet: Sheet, x: int) -> bool:
+    """Whether a z that moves stands beside this x, so that they are a point in space."""
+    before, _, after = plain(sheet.fields[x]).rpartition("x")
+    z = next((n for n, name in enumerate(sheet.fields) if plain(name) == f"{before}z{after}"), None)
+    if z is None:
+        return False
+    column, place = sheet.place(z)
+    cells = sheet.cells(column)
+    if place is not None:
+        cells = ["".join(re.split("[,;] +|;", cell)[2:]) for cell in cells]
+    return len(set(cells)) > 3

@@ -96,7 +96,8 @@ def _studio(table, samples, name):
 
 
 def tobii_studio_2(time, samples):
-    return _studio({"Timestamp": whole(time, 1e3), "Event": ""}, samples, "GazePoint{a}{eye}")
+    table = {"Timestamp": whole(time, 1e3), "Event": "", "StimuliName": ""}
+    return _studio(table, samples, "GazePoint{a}{eye}")
 
 
 def tobii_studio_3(time, samples):
