@@ -197,12 +197,14 @@ def evaluate(
         if workers.reused:
             log.info("Skipped %d folds that an earlier run had finished.", workers.reused)
     found = Evaluation(results | {"command": command}, study)
+    if out:
+        found.write(out, force=True)
     if precision is not None:
         given = None if _is_trained_anew(model) else model
         found.cues = evaluated.choose_for(study, results, settings[0], given, precision, live, out)
         found["cues"] = found.cues.figures | {"summary": list(found.cues.lines())}
-    if out:
-        found.write(out, force=True)
+        if out:
+            found.write(out, force=True)
     for text in results["warnings"]:
         log.warning("Warning: %s", printable(text))
     return found

@@ -55,20 +55,17 @@ def labels_after_probes(markers: Sequence[Marker], labelling: Labelling) -> str 
 
 
 def _is_probe(label: str, labelling: Labelling) -> bool:
-    if labelling.probe_marker and labelling.probe_marker == labelling.answer_marker:
-        return match_marker(labelling.probe_marker, label) is not None
-    if _named_answer(label, labelling) is not None:
+    """``probe*`` leaves ``probe_answer 3`` an answer, and ``rating*`` takes ``rating_onset``."""
+    pattern = labelling.probe_marker
+    if not (match_marker(pattern, label) if pattern else _PROBE.match(label.strip())):
         return False
-    if labelling.probe_marker:
-        return match_marker(labelling.probe_marker, label) is not None
-    return _PROBE.match(label.strip()) is not None
+    named_by_both = _named_answer((pattern or "probe").replace("*", "0"), labelling) is not None
+    return named_by_both or _named_answer(label, labelling) is None
 
 
 def _named_answer(label: str, labelling: Labelling) -> str | None:
     """The answer in a marker that is one by its name."""
     if labelling.answer_marker:
-        if labelling.answer_marker == "*" and labelling.probe_marker:
-            return None if match_marker(labelling.probe_marker, label) else label
         found = match_marker(labelling.answer_marker, label)
     else:
         found = _ANSWER.fullmatch(label.strip())
@@ -78,10 +75,11 @@ def _named_answer(label: str, labelling: Labelling) -> str | None:
 def _answered(markers: Sequence[Marker], labelling: Labelling) -> tuple[Probe, float]:
     """The probe that the first of these markers asks, and the time of its answer."""
     asked = markers[0]
+    holds_answer = labelling.probe_marker and labelling.probe_marker == labelling.answer_marker
     for place, marker in enumerate(markers):
         if labelling.rules and (meaning := labelling.meaning(marker.label)):
             return Probe(asked.time, marker.label, *meaning), marker.time
-        named = _named_answer(marker.label, labelling)
+        named = _named_answer(marker.label, labelling) if place or holds_answer else None
         # A bare code further on may be the next stimulus, after a probe that went unanswered.
         near = place <= 1 and not labelling.answer_marker
         if (near or named is not None) and _is_value(marker.label, labelling, place):

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.live import Collector, Sender, until
 from support.probed import ANSWERS, CLOCK, probes_of, psychopy_table, session
 
 import streamgaze
@@ -72,6 +73,9 @@ def test_markers_columns_and_a_table_give_the_same_trials(listed, tmp_path):
             },
         ),
         (["probe 1", "probe 6"], {"probe_marker": "probe *", "answer_marker": "probe *"}),
+        (["rating_onset;rating 1", "rating_onset;rating 6"], {"probe_marker": "rating_on*"}),
+        (["probe;probe_answer 1", "probe;probe_answer 6"], {"probe_marker": "probe*"}),
+        (["probe;1", "probe;6"], {"answer_marker": "*"}),
         (["probe;on", "probe;off"], {"answer": None, "marker": ["on=external", "off=internal"]}),
         (["on", "off"], {"answer": None, "marker": ["on=external", "off=internal"]}),
         (
@@ -230,3 +234,15 @@ def test_the_default_model_reads_a_longer_span_as_a_whole():
     )
     with pytest.raises(StreamgazeError, match="up to 60 s"):
         streamgaze.Predictor(windows=61)
+
+
+def test_a_longer_span_is_monitored_and_its_recording_replays(tmp_path):
+    seen = Collector()
+    with Sender(streamgaze.simulate(600, 60)).play(10) as sender:
+        options = {"windows": 12, "outputs": [seen], "record": tmp_path / "a.xdf", "wait": 120}
+        with streamgaze.Monitor(sender.url, **options):
+            until(lambda: any(one.probabilities for one in seen.predictions))
+    live = [one.probabilities["internal"] for one in seen.predictions if one.probabilities]
+    table = streamgaze.predict(tmp_path / "a.xdf")
+    assert set(table.window) == {12}
+    np.testing.assert_allclose(table.p_internal.dropna(), live, atol=1e-5)
