@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from streamgaze.analysis.named_files import find_named
 from streamgaze.analysis.recorded_reference import ReferencePlan
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Entry, Gaze
@@ -202,17 +203,4 @@ def _find_model(settings: Mapping[str, Any], folder: Path) -> Model:
             f"It was recorded with {settings.get('model')}, a classifier of your own, and holds no "
             "code. Pass it as the model from Python, or choose another: --model default."
         )
-    if model := bundled(wanted):
-        return model
-    name = Path(str(settings.get("model", ""))).name
-    places = [folder / str(settings.get("model_file", name)), folder / name, Path(name)]
-    for path in [*places, *sorted(folder.glob("*.safetensors")), *Path().glob("*.safetensors")]:
-        try:
-            if (model := load_model(path)).sha256 == wanted:
-                return model
-        except StreamgazeError:
-            continue
-    raise StreamgazeError(
-        f"It was recorded with the model {name} (SHA-256 {wanted[:12]}…), which is neither beside "
-        "it nor in this folder. Give that file with --model, or choose another: --model default."
-    )
+    return bundled(wanted) or find_named("model", load_model, settings, folder)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from streamgaze.analysis.named_files import find_named
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Entry, Gaze
 from streamgaze.models import Model
@@ -87,7 +88,10 @@ class ReferencePlan:
     def _recorded(self, values: Mapping[str, Any]) -> Reference | Seat:
         key = values.get("reference_sha256")
         if key not in self._found:
-            self._found[key] = _find(values, self._folder) if key else self._seat(values)
+            if key:
+                self._found[key] = find_named("reference", load_reference, values, self._folder)
+            else:
+                self._found[key] = self._seat(values)
             whose = values["reference"] if key else f"the group of {values['seats']}"
             self.notes[f"as recorded: read against {whose}"] = None
         return self._found[key]
@@ -103,19 +107,3 @@ class ReferencePlan:
             raise StreamgazeError(
                 f"What the group shared cannot be replayed ({error}). Pass --reference none."
             ) from None
-
-
-def _find(settings: Mapping[str, Any], folder: Path) -> Reference:
-    """The file with the recorded hash: where it was, or beside the recording or here."""
-    wanted, name = settings["reference_sha256"], Path(str(settings["reference"])).name
-    places = [folder / str(settings.get("reference_file", name)), folder / name, Path(name)]
-    for path in [*places, *sorted(folder.glob("*.reference")), *Path().glob("*.reference")]:
-        try:
-            if (reference := load_reference(path)).sha256 == wanted:
-                return reference
-        except StreamgazeError:
-            continue
-    raise StreamgazeError(
-        f"It was read against the reference {name} (SHA-256 {wanted[:12]}…), which is neither "
-        "beside it nor in this folder. Give that file with --reference, or pass --reference none."
-    )

@@ -17,6 +17,7 @@ from streamgaze.reference.file import MAX_SECONDS, Reference
 from streamgaze.reference.group import GROUP, Seat
 from streamgaze.reference.measuring.frames import RATE, frame_at, to_frames
 from streamgaze.reference.playlist import (
+    COMMANDS,
     NEEDS_REFERENCE,
     Order,
     Playlist,
@@ -123,10 +124,11 @@ class Viewing(NamedTuple):
 
 
 def viewings(recording: Recording, schedule: Schedule) -> list[Viewing]:
-    """Everything that a recording's wearer was shown."""
+    """Everything that a recording's wearer was shown; failing all else, as a live run was told."""
     gaze, playlist = recording.gaze, Playlist()
+    told = [Order(entry.name, entry.values) for entry in gaze.journal if entry.name in COMMANDS]
     try:
-        for order in schedule.orders(gaze, recording.rows):
+        for order in schedule.orders(gaze, recording.rows) or ([] if schedule else told):
             playlist.apply(order)
     except StreamgazeError as error:
         raise StreamgazeError(f"{recording.name}: {error}") from None

@@ -8,6 +8,8 @@ import streamgaze
 from streamgaze import Monitor
 from streamgaze.analysis.predicting import Rerun
 from streamgaze.live.outputs.recorder import Recorder
+from streamgaze.recordings import Recordings
+from streamgaze.reference.viewings import Schedule, viewings
 from streamgaze.sources.clock import LslOffset
 
 
@@ -68,6 +70,11 @@ def test_markers_and_commands_are_followed_live_and_replayed(tmp_path):
         assert {p.basis for p in live if start < p.elapsed < end and p.window == 8} == {basis}
     assert live[-1].stimulus is None
     assert_replays(tmp_path / "run.xdf", None, live)
+    (seen_once,) = viewings(next(iter(Recordings(tmp_path / "run.xdf"))), Schedule.parse())
+    assert (seen_once.stimulus, len(seen_once.frames)) == ("film", 520)
+    (tmp_path / "videos.reference").rename(tmp_path / "moved away")
+    with pytest.raises(streamgaze.StreamgazeError, match="--reference none"):
+        streamgaze.predict(tmp_path / "run.xdf", reading_model())
     flags = by_name(tmp_path / "run.xdf")["streamgaze_attention"]["time_series"][:, 11]
     assert flags.sum() == sum(p.basis == "reference" for p in live)
 
