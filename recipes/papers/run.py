@@ -12,7 +12,7 @@ _SIMPLENET = (
     f"{_ARITHMETIC} --arch simplenet-mtf,simplenet-gasf,simplenet-gadf,simplenet-images,simplenet "
     "--width 0.25 --epochs 40 --learning-rate 0.001"
 )
-_LECTURES = "videos/study.csv --window 8 --renderings 1"
+_LECTURES = "videos/study.csv --like default-1 --window 8 --epochs 20 --patience 5"
 _READING = (
     "reading/recordings/study.csv --time-unit ms --unit 0.1deg "
     "--columns time=T,left_x=LX,left_y=LY,right_x=RX,right_y=RY "

@@ -135,8 +135,6 @@ class Dataset:
     targets: Singles
     cues: Floats
     inputs: Windows | Traces
-    blinkless: NDArray[np.bool_]
-    """Whether the example's blinks were hidden in rendering it."""
     variants: "Dataset | None" = None
     """The same trials through many simulated trackers, in a study of events."""
 
@@ -215,7 +213,6 @@ class _Entry(NamedTuple):
     end: float
     reason: str | None
     cues: list[float]
-    blinkless: bool = False
 
 
 def _assemble(
@@ -231,7 +228,6 @@ def _assemble(
         study.truth(recipe.classes)[trial].astype(np.float32),
         np.array([row.cues for row in table]).reshape(-1, 4),
         inputs,
-        np.array([row.blinkless for row in table], bool),
     )
 
 
@@ -284,7 +280,7 @@ def _variants(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
             if number >= (counts[index] if trial.scanpath else 1):
                 continue
             random = np.random.default_rng([cut.seed, number, index])
-            for time, samples, blinkless in _pieces(trial, cut.skip, length, random):
+            for time, samples in _pieces(trial, cut.skip, length, random):
                 skip = random.uniform(0, np.clip(time[-1] - time[0] - length - 0.1, 0, length / 2))
                 buffer = WindowBuffer(
                     length, max(cut.step or 0, length), recipe.preprocessing, skip
@@ -292,7 +288,7 @@ def _variants(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
                 windows = cut_all(buffer, time, samples)
                 _, found, reasons = _encode(windows, recipe)
                 features.append(found)
-                table += [_Entry(index, w.time, r, [], blinkless) for w, r in zip(windows, reasons)]
+                table += [_Entry(index, w.time, r, []) for w, r in zip(windows, reasons)]
                 if number == 0:
                     first += [_as_type(window, np.float32) for window in windows]
     return table, Windows(cut.recipe, np.concatenate(features), None, first)
@@ -300,14 +296,14 @@ def _variants(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
 
 def _pieces(
     trial: Trial, skip: float, length: float, random: np.random.Generator
-) -> Iterator[tuple[Floats, Floats, bool]]:
-    """A trial's gaze, and whether its blinks were hidden. Samples are given as they are."""
+) -> Iterator[tuple[Floats, Floats]]:
+    """A trial of events through random trackers. One of samples is given as it is."""
     start, end = trial.time[0] + skip, trial.time[-1] + 1 / Setup.rate
     if end - start < length - 0.01:
         return
     if trial.scanpath is None:
         late = np.argmax(trial.time >= start)
-        yield trial.time[late:], trial.samples[late:].astype(float), False
+        yield trial.time[late:], trial.samples[late:].astype(float)
         return
     edges = np.linspace(
         start, end, max(1, round((end - start) / max(PIECE_SECONDS, 5 * length))) + 1
@@ -315,8 +311,7 @@ def _pieces(
     for begin, finish in itertools.pairwise(edges):
         part, setup = trial.scanpath.between(begin, finish), Setup.draw(random)
         if len(part.fixations):
-            hidden = part.blinks is not None and not setup.blinks
-            yield *render(part, begin, finish, setup, random), hidden
+            yield render(part, begin, finish, setup, random)
 
 
 def _without_images(recipe: Recipe) -> Recipe:

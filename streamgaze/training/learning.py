@@ -25,10 +25,6 @@ from streamgaze.training.reference import fit_reference, reference_for
 from streamgaze.training.settings import Settings
 from streamgaze.training.weighting import window_weights
 
-BLINKLESS_WEIGHT = 1.35
-"""Of ``internal`` windows whose blinks were hidden. Blinks are a sign of it, and without this
-weight a tracker that reports none would lean towards ``external``."""
-
 OnEpoch = Callable[[Fitted], None]
 
 
@@ -169,10 +165,7 @@ def _weights(dataset: Dataset, settings: Settings, rows: Indices) -> Floats:
     lost = np.zeros(len(rows))
     if "lost_share" in names:
         lost = dataset.features[rows, names.index("lost_share")]
-    weights = window_weights(dataset.study, settings.weights, dataset.trial[rows], labels, lost)
-    internal = np.array(dataset.recipe.classes)[labels] == "internal"
-    weights[dataset.blinkless[rows] & internal] *= BLINKLESS_WEIGHT
-    return weights / weights.sum()
+    return window_weights(dataset.study, settings.weights, dataset.trial[rows], labels, lost)
 
 
 def _detector(

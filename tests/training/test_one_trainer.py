@@ -68,7 +68,8 @@ def test_a_study_of_events_is_rendered_through_many_trackers(tmp_path):
     assert np.ptp(trial.time[np.isnan(trial.samples[:, 0])]) == pytest.approx(0.2, abs=0.02)
     dataset = make_dataset(study, Cut.of(recipe_for(study, QUICK), QUICK))
     assert len(dataset.variants.trial) > 6 * len(dataset.trial)
-    assert 0.1 < dataset.variants.blinkless.mean() < 0.6
+    lost = dataset.recipe.inputs.features.index("lost_share")
+    assert dataset.variants.features[:, lost].any() and not dataset.features[:, lost].any()
     results = evaluate(study, replace(QUICK, epochs=15), Protocol(folds=2))
     assert results["balanced_accuracy"] > 0.8
 
