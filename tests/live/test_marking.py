@@ -77,7 +77,7 @@ def test_numpys_numbers_are_recorded_and_a_wrong_command_ends_nothing(tmp_path):
         monitor = streamgaze.Monitor(sender.url, windows=3, record=path, outputs=[seen])
         with pytest.raises(StreamgazeError, match=r"^A command failed.*nonsense.*$"), monitor:
             monitor.command(None, "configure", nonsense=1)
-            monitor.configure(smoothing={"threshold": np.float32(0.03125)})
+            monitor.configure(smoothing={"threshold": np.float32(0.375)})
             sender.send(10)
             until(lambda: seen.samples == sender.sent or not monitor.wait(0))
     assert len(by_name(path)["streamgaze_gaze"]["time_stamps"]) == sender.sent

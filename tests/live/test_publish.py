@@ -16,6 +16,7 @@ from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.pipeline import Smoothing, TriggerSettings
 
 EAGER = {
+    "model": "default-1",  # which answers steady gaze too
     "windows": 3,
     "smoothing": Smoothing(threshold=1e-9, hysteresis=0),
     "trigger": TriggerSettings(dwell=0, refractory=0),
