@@ -24,7 +24,7 @@ _LAP = 300
 
 def write_long(path: Path, hours: float) -> None:
     """Five simulated minutes over and over, with the time running on."""
-    write_table(streamgaze.simulate(_LAP, RATE), path)
+    write_table(streamgaze.simulate(_LAP, RATE), path, force=True)
     header, *lines = path.read_text(encoding="utf-8").splitlines(keepends=True)
     values = [line.partition(",")[2] for line in lines]
     with path.open("w", encoding="utf-8") as file:

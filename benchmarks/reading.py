@@ -49,7 +49,7 @@ def _files(folder: Path, seconds: int) -> Iterator[Peer]:
         (folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
         return folder / name
 
-    write_table(gaze, table := folder / "table.csv")
+    write_table(gaze, table := folder / "table.csv", force=True)
     yield "a plain table", table, "pandas", lambda: pd.read_csv(table)
     header = built.stream_xml("gaze", built.OWN_CHANNELS)
     xdf = save("a.xdf", built.xdf_file(built.xdf_stream(1, header, time, samples, 0, rows=125)))
@@ -74,7 +74,7 @@ def _files(folder: Path, seconds: int) -> Iterator[Peer]:
 def _hours(folder: Path) -> Iterator[tuple[str, Path, dict[str, Any]]]:
     """An hour of each table format, with the options that pandas needs for it."""
     gaze, path = streamgaze.simulate(3600, RATE), folder / "hour.csv"
-    write_table(gaze, path)
+    write_table(gaze, path, force=True)
     yield "a plain table with labels", path, {}
     time, samples = gaze.time + 100, gaze.samples.round(3)
     path.write_text(built.smi_text(time, samples))

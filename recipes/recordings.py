@@ -16,7 +16,7 @@ def main(folder: Path) -> None:
     for seed, name in enumerate(names):
         gaze = simulate(100, 50, seed=seed, block=25)
         gaze.samples = gaze.samples.round(2)
-        write_table(gaze, folder / f"{name}.csv")
+        write_table(gaze, folder / f"{name}.csv", force=True)
     study = pd.DataFrame({"path": [f"{name}.csv" for name in names], "participant": names})
     study.to_csv(folder / "study.csv", index=False, lineterminator="\n")
 

@@ -17,6 +17,7 @@ from streamgaze.gaze import Gaze
 from streamgaze.labels import Labelling
 from streamgaze.live.acquisition import Acquisition
 from streamgaze.options import split_options
+from streamgaze.own_gaze import as_if_read
 from streamgaze.paths import claim, free_name
 from streamgaze.sources import is_source
 from streamgaze.training.personal import MIN_BLOCKS
@@ -149,8 +150,14 @@ def calibrate(
             raise TaskStopped(participant, recording, path, enough(session.labelled, MIN_BLOCKS))
         log.info("Recorded the task to %s. Fitting the model.", recording)
         return _fit(formats.read(recording), recording, labelling, participant, path, any_scene)
+    if not isinstance(source, Gaze | str | os.PathLike):
+        raise StreamgazeError(
+            "calibrate takes one source, recording or Gaze. For several recordings, use train."
+        )
     file = None if isinstance(source, Gaze) else Path(source)
-    gaze = source if isinstance(source, Gaze) else formats.read_with(Path(source), layout)
+    gaze = (
+        as_if_read(source) if isinstance(source, Gaze) else formats.read_with(Path(source), layout)
+    )
     participant = participant or gaze.participant or _name_from(file)
     path = _claim_model(Path(out or _named(participant, ".safetensors")), file, force)
     return _fit(gaze, file, labelling, participant, path, any_scene)

@@ -36,7 +36,13 @@ It is missing gaze to every program, and keeps its mark when it is copied or rec
 
 
 class Marker(NamedTuple):
-    """An event, on the same clock as the gaze it came with."""
+    """An event, such as a stimulus's onset or a key press.
+
+    Attributes:
+        time: Seconds, on the clock of the gaze that it came with.
+        label: Its text.
+        stream: The marker stream or the file that it came from.
+    """
 
     time: float
     label: str
@@ -71,44 +77,62 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Tracker:
-    """What is known about where samples came from."""
+    """What is known about where samples came from.
+
+    Attributes:
+        name: Its maker or model.
+        head_mounted: Whether it is worn, so that angles are the eye's in the head; None if unknown.
+        pupil_mm: Whether pupil size is a diameter in millimetres, and not in a unit of its own.
+        distance: Metres from the eyes to the screen.
+        simulated: Whether the gaze is made up.
+        combined: Whether the left columns hold one gaze point for both eyes.
+    """
 
     name: str = "unknown"
     head_mounted: bool | None = None
     pupil_mm: bool = False
     distance: float | None = None
-    """Metres from the eyes to the screen."""
     simulated: bool = False
     combined: bool = False
-    """Whether the left columns hold one gaze point for both eyes."""
 
 
 @dataclass
 class Gaze:
-    """Samples in time order, but for clock jumps.
+    """A recording: samples in time order, but for clock jumps.
 
-    ``time`` is (n,) seconds on the source's clock. ``samples`` is (n, 6) in the order of
-    ``CHANNELS``: degrees from straight ahead, positive right and up, and pupil diameter. NaN is
-    missing. A tracker that gives one combined gaze point fills the left eye alone.
+    ``read`` and ``simulate`` give one. For arrays of your own, ``Gaze(time, samples)`` is enough.
+
+    Attributes:
+        time: (n,) seconds on the source's clock.
+        samples: (n, 6): left x, y and pupil, then right x, y and pupil. Positions are degrees from
+            straight ahead, positive right and up, and NaN is missing. A tracker that gives one
+            combined gaze point fills the left eye alone.
+        markers: The experiment's events, on the clock of ``time``.
+        labels: (n,) each sample's class as text, empty where it has none; or None.
+        tracker: What is known of the tracker.
+        warnings: What was inferred, dropped or recovered in reading it.
+        read_as: How it was read, in words: the ``columns``, ``unit``, ``time`` and ``lost``.
+        participant: Who wore the tracker, where the file says so.
+        journal: What happened during a run that streamgaze recorded, in order.
+        breaks: The times of the last samples before a recorded source fell silent or restarted.
+        offsets: From an XDF file: (k, 2) times on the gaze's clock, and the seconds that led to
+            the recorder's clock then.
+        cleaned: Whether glitches, repeats and bursts have been mended, as ``read`` does. If not,
+            the verbs mend a copy.
     """
 
     time: Floats
     samples: Floats
     markers: list[Marker] = field(default_factory=list)
     labels: NDArray[np.object_] | None = None
-    """(n,) strings from a table's label column; empty where there is none."""
     tracker: Tracker = Tracker()
     warnings: list[str] = field(default_factory=list)
     read_as: dict[str, str] = field(default_factory=dict)
-    """How it was read, in words: the ``columns``, ``unit``, ``time`` and what was ``lost``."""
     participant: str | None = None
-    """Who wore the tracker, where the file says so."""
     journal: list[Entry] = field(default_factory=list)
-    """What happened during a run that streamgaze recorded, in order."""
     breaks: list[float] = field(default_factory=list)
-    """The times of the last samples before the source fell silent or restarted, if recorded."""
     offsets: Floats = field(default_factory=lambda: np.empty((0, 2)))
-    """From an XDF file: (k, 2) times on the gaze's clock, and what led to the recorder's then."""
+    cleaned: bool = False
 
     @property
     def duration(self) -> float:

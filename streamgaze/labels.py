@@ -103,12 +103,23 @@ DEFAULT_RULES = (Rule("external", "external"), Rule("internal", "internal"))
 
 @dataclass(frozen=True)
 class Labelling:
-    """How markers become trials.
+    """How markers become trials. The verbs' keywords ``marker``, ``answer`` and the rest make one.
 
-    A trial lasts until its ``end`` marker or for ``duration`` seconds, whichever comes first. With
-    neither, any next marker of its stream ends it. The start of another trial always does.
+    A trial lasts until its end marker or for its duration, whichever comes first. With neither,
+    any next marker of its stream ends it. The start of another trial always does.
 
-    With ``before``, trials are instead the seconds before each probe.
+    Args:
+        rules: Which markers start a trial of which class.
+        end: A pattern for the markers that end a trial.
+        duration: Seconds that a trial lasts.
+        before: Seconds. With it, trials are instead the time before each thought probe.
+        answers: Which answers mean which class.
+        probe_marker: A pattern for the markers at which a probe appears.
+        answer_marker: A pattern for the markers that hold an answer, where ``*`` is.
+        probe_table: The experiment's own table of probes, such as PsychoPy's.
+        probe_column: That table's column with the time of each probe.
+        answer_column: That table's column with the answers.
+        sync: ``COLUMN=PATTERN``: the times in that table's column are those of these markers.
     """
 
     rules: tuple[Rule, ...] = ()

@@ -12,13 +12,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-import numpy as np
-
 from streamgaze import formats
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import bids
-from streamgaze.gaze import Gaze, as_arrays
+from streamgaze.gaze import Gaze
 from streamgaze.labels import (
     Labelling,
     Probe,
@@ -28,6 +26,7 @@ from streamgaze.labels import (
     stretches,
 )
 from streamgaze.options import split_options
+from streamgaze.own_gaze import as_if_read
 from streamgaze.paths import expand
 from streamgaze.probes.answers import median_of
 from streamgaze.probes.listed import listed_probes, lists_probes
@@ -199,11 +198,16 @@ class Recordings:
             for name in ("layout", "labelling"):
                 options[name] = options.get(name) or getattr(earlier, name)
         else:
-            self.listed = _told_apart(list(self._list(data, participant)))
+            self.listed = _told_apart(_once_each(list(self._list(data, participant))))
         self.layout: Layout
         self.labelling: Labelling
         self.layout, self.labelling = split_options(options)
         self.spelling = Spelling()
+        units = self.layout.unit not in (None, "deg") or self.layout.time_unit not in (None, "s")
+        if units and not any(isinstance(one.place, Path) for one in self.listed):
+            raise StreamgazeError(
+                "A Gaze is in seconds and degrees already. --unit and --time-unit are for files."
+            )
         if not self.listed:
             raise StreamgazeError("No recording was given. Give a path, a Gaze or a study.")
 
@@ -250,7 +254,7 @@ class Recordings:
 
     def _read(self, listed: Listed) -> Recording:
         if isinstance(listed.place, Gaze):
-            gaze = _checked(listed.place)
+            gaze = as_if_read(listed.place)
         else:
             stream = listed.rows[0].columns.get("stream")
             layout = replace(self.layout, stream=stream) if stream else self.layout
@@ -320,28 +324,26 @@ def _values(texts: set[str]) -> dict[str, str | float]:
     return {text: text for text in texts}
 
 
-def _checked(gaze: Gaze) -> Gaze:
-    """A copy that may be written to, of a ``Gaze`` that the user may have put together."""
-    time, samples = as_arrays(gaze.time, gaze.samples)
-    if not len(time):
-        raise StreamgazeError("This Gaze has no samples.")
-    labels = None if gaze.labels is None else np.asarray(gaze.labels, object)
-    if labels is not None and labels.shape != time.shape:
-        raise StreamgazeError(
-            f"Expected a label for each of {len(time)} samples, not {labels.shape}."
-        )
-    if not (stamped := np.isfinite(time)).all():
-        labels = None if labels is None else labels[stamped]
-        return _checked(replace(gaze, time=time[stamped], samples=samples[stamped], labels=labels))
-    return replace(gaze, time=time, samples=samples, labels=labels, warnings=list(gaze.warnings))
-
-
 def _of_bids(path: Path, participant: str | None) -> Listed:
     """BIDS names say whose recording it is, and of which task."""
     entities = dict(re.findall(r"([a-z]+)-([^_.]+)", path.name))
     who = participant or entities.get("sub")
     row = Row(path.name, who or path.name, task=entities.get("task", ""))
     return Listed(str(path), path, [row], who is not None)
+
+
+def _once_each(listed: list[Listed]) -> list[Listed]:
+    """Less the files that wildcards name twice, or beside a study that lists them."""
+    files = [one.place.resolve() if isinstance(one.place, Path) else None for one in listed]
+    studied = {file for file, one in zip(files, listed) if one.in_study}
+    seen: set[tuple[Path | None, str]] = set()
+    kept = []
+    for file, one in zip(files, listed):
+        key = file, one.rows[0].participant
+        if not file or one.in_study or not (key in seen or (file in studied and not one.named)):
+            kept.append(one)
+        seen.add(key)
+    return kept
 
 
 def _told_apart(listed: list[Listed]) -> list[Listed]:

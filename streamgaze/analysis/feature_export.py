@@ -16,9 +16,10 @@ from streamgaze.features.inputs import Inputs, refusals
 from streamgaze.features.measuring import measurer
 from streamgaze.features.own import Features, feature_names
 from streamgaze.gaze import CHANNELS, Floats
-from streamgaze.models import Model, load_model
+from streamgaze.models.own import ModelLike, OwnModel, as_model
 from streamgaze.models.recipe import lengths
 from streamgaze.models.recordings import cut_all
+from streamgaze.paths import claim_results
 from streamgaze.probes.cutting import windows_until
 from streamgaze.recordings import Data, Recordings
 from streamgaze.windows import Preprocessing, Window, WindowBuffer
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
     from streamgaze.options import Options
 
+IMAGE_FILES = (".npy", ".png")
 _SLICE = 5000
 _NO_INPUTS = Inputs((), (), ())
 
@@ -39,8 +41,11 @@ def window_features(
     *,
     step: float | None = None,
     features: Features = "default",
-    model: Model | str | os.PathLike[str] | None = None,
+    model: ModelLike | None = None,
     rate: float | None = None,
+    images: str | os.PathLike[str] | None = None,
+    at: float = 0,
+    force: bool = False,
     participant: str | None = None,
     **options: "Unpack[Options]",
 ) -> "pd.DataFrame":
@@ -56,6 +61,10 @@ def window_features(
             stands for the 75 explicit features, or with ``model`` for that model's.
         model: Give the features that this model reads, from windows prepared as it does.
         rate: Samples a second that windows are resampled to; by default 250.
+        images: Also write the ITS images. A ``.npy`` file gets (rows, 18, 48, 48) float32 in the
+            table's order, NaN for an unusable window; a ``.png`` a picture of one window's.
+        at: The picture is of the first usable window that ends after so many seconds.
+        force: Replace that file if it exists.
         participant: The wearer of the recordings that no study names.
         **options: How to read and label the recordings; see ``streamgaze.options.Options``.
 
@@ -67,7 +76,17 @@ def window_features(
         label only if it lies wholly within it.
     """
     recordings = Recordings(data, participant, **options)
-    return Windowing(recordings, windows, step, features, model, rate).table()
+    path = Path(images) if images else None
+    if path and path.suffix.lower() not in IMAGE_FILES:
+        raise StreamgazeError(f"{path}: images go to a .npy array file or a .png picture.")
+    claim_results([path], force, keep=recordings.files)
+    windowing = Windowing(recordings, windows, step, features, model, rate)
+    table = windowing.table()
+    if path and path.suffix.lower() == ".npy":
+        windowing.save_images(path, len(table))
+    elif path:
+        windowing.save_picture(path, at)
+    return table
 
 
 class Windowing:
@@ -79,7 +98,7 @@ class Windowing:
         windows: float | Iterable[float] = 8,
         step: float | None = None,
         features: Features = "default",
-        model: Model | str | os.PathLike[str] | None = None,
+        model: ModelLike | None = None,
         rate: float | None = None,
     ) -> None:
         self._recordings, self._lengths, self._step = recordings, lengths(windows), step
@@ -87,8 +106,10 @@ class Windowing:
         if model is not None:
             if rate is not None:
                 raise StreamgazeError("A model sets the rate. Leave out --rate or --model.")
-            recipe = load_model(model).recipe
-            self._preprocessing, usual = recipe.preprocessing, recipe.inputs.features
+            loaded = as_model(model)
+            self._preprocessing, usual = loaded.recipe.preprocessing, loaded.recipe.inputs.features
+            if isinstance(loaded, OwnModel):
+                usual = loaded.features or usual or FEATURES
         elif rate is not None:
             self._preprocessing = Preprocessing(rate=rate)
         self._features = feature_names(features, usual)

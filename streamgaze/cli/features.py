@@ -1,13 +1,11 @@
 """``streamgaze features``"""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from streamgaze.cli.analysis import Lengths
 from streamgaze.cli.tables import recordings_options, write_result
-from streamgaze.errors import StreamgazeError
 from streamgaze.paths import claim_results
 
 
@@ -36,26 +34,19 @@ def command(
     features: str | None,
     out: str | None,
     images: str | None,
-    at: float,
     force: bool,
     **options: Any,
 ) -> None:
     """Write the features and ITS images of each window of recordings, or of a study."""
-    if out and not images and out.lower().endswith((".npy", ".png")):
+    from streamgaze.analysis.feature_export import IMAGE_FILES, window_features
+
+    if out and not images and out.lower().endswith(IMAGE_FILES):
         out, images = None, out
-    if images and not images.lower().endswith((".npy", ".png")):
-        raise StreamgazeError(f"{images}: images go to a .npy array file or a .png picture.")
     claim_results([out, images], force, keep=recordings.files)
-
-    from streamgaze.analysis.feature_export import Windowing
-
     names = [name.strip() for name in (features or "default").split(",")]
     lengths = [length for group in window for length in group] or 8
-    windowing = Windowing(recordings, lengths, features=names, **options)
-    table = windowing.table()
+    table = window_features(
+        recordings, lengths, features=names, images=images, force=force, **options
+    )
     if out or not images:
         write_result(table, out or "-")
-    if images and images.lower().endswith(".npy"):
-        windowing.save_images(Path(images), len(table))
-    elif images:
-        windowing.save_picture(Path(images), at)

@@ -100,6 +100,7 @@ def cleaned(gaze: Gaze, flushes: Sequence[int] = ()) -> Gaze:
         samples=gaze.samples[:kept],
         labels=None if labels is None else labels[:kept],
         warnings=gaze.warnings + cleaner.warnings(),
+        cleaned=True,
     )
 
 

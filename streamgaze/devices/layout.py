@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -37,8 +37,18 @@ SCREEN_EXAMPLE = "--screen 53x30cm,1920x1080px --distance 60cm"
 class Layout:
     """Hints for a table or a stream. Each takes the text of the option with the same name.
 
-    From Python, ``columns`` may be a mapping, ``screen`` the width and height in centimetres,
-    followed by those in pixels if needed, and ``distance`` a number of centimetres.
+    Args:
+        columns: Which column is which, as in ``"time=T,x=GX,y=GY"`` or a dict.
+        time_unit: Of a table's time column: s, ms, us or ns.
+        screen: As in ``"53x30cm,1920x1080px"``; or the width and height in centimetres, followed
+            by those in pixels if needed.
+        distance: From the eyes to the screen, as in ``"60cm"`` or as centimetres.
+        unit: Of positions: deg, rad, px, fraction, mm, cm, height or norm; or how many degrees
+            one unit is.
+        stream: Which gaze stream, recording or wearer, where there are several.
+        assume_screen: Take a usual desktop monitor where geometry is missing. That is enough to
+            judge a signal, and not to predict from it.
+        origin: Where screen coordinates count from: top-left; or bottom-left or centre, y up.
     """
 
     columns: Mapping[str, str | int] | str | None = None
@@ -46,13 +56,9 @@ class Layout:
     screen: Sequence[float] | str | None = None
     distance: float | str | None = None
     unit: float | str | None = None
-    """Unit of gaze positions: one of ``UNITS``, or how many degrees one unit is."""
     stream: str | None = None
-    """Name, host or source id of the gaze stream to take, where there are several."""
     assume_screen: bool = False
-    """Take a usual desktop monitor where geometry is missing. Enough to judge a signal."""
     origin: str | None = None
-    """Where screen coordinates count from: one of ``ORIGINS``. From the last two, y is up."""
 
     mapping: dict[str, str] = field(init=False, repr=False, compare=False)
     size_cm: Pair | None = field(init=False, repr=False, compare=False)
@@ -70,13 +76,15 @@ class Layout:
             "distance_cm": _distance(self.distance),
             "unit": _unit(self.unit),
             "origin": _origin(self.origin),
+            "stream": None if self.stream is None else str(self.stream),
         }
         for name, value in parsed.items():
             object.__setattr__(self, name, value)
 
 
 def _mapping(columns: Mapping[str, str | int] | str | None) -> dict[str, str]:
-    if isinstance(columns, str):
+    if not isinstance(columns, Mapping | None):
+        columns = ",".join(map(str, columns)) if isinstance(columns, list | tuple) else str(columns)
         # Only a comma before `name=` separates: a column's own name may hold commas.
         parts = re.split(r",(?=\s*\w+\s*=)", columns.strip(", "))
         pairs = [part.partition("=")[::2] for part in parts]
@@ -98,7 +106,8 @@ def _screen(screen: Sequence[float] | str | None) -> tuple[Pair | None, Pair | N
     if screen is None:
         return None, None
     if not isinstance(screen, str):
-        screen = ",".join(f"{w}x{h}" for w, h in zip_longest(screen[::2], screen[1::2]))
+        parts = list(screen) if isinstance(screen, Iterable) else [screen]
+        screen = ",".join(f"{w}x{h}" for w, h in zip_longest(parts[::2], parts[1::2]))
     size = pixels = None
     for part in re.split("[,:@/]", screen.lower().replace(" ", "")):
         found = re.fullmatch(f"{_NUMBER}(?:mm|cm)?[x×*]{_NUMBER}(mm|cm|m|in|px|)", part)

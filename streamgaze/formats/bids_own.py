@@ -15,8 +15,6 @@ from streamgaze.gaze import CLOSED, LEFT_X, Gaze, Marker, Tracker, elapsed_secon
 
 KEY = "Streamgaze"
 """In an eye's sidecar."""
-EXPORTED = "export"
-"""In ``Gaze.read_as``: the samples were cleaned before they were written."""
 _EYE = ["x_coordinate", "y_coordinate", "pupil_size"]
 
 
@@ -60,7 +58,8 @@ def read(eyes: Sequence[tuple[Path, dict[str, Any]]], events: Path) -> Gaze:
             f"was exported by streamgaze, and has been cut or changed since ({error}). Export it "
             f"again, or remove {KEY} from its sidecars to read it as any other."
         ) from None
-    gaze.read_as[EXPORTED] = "by streamgaze, in degrees and already cleaned"
+    gaze.cleaned = True
+    gaze.read_as["export"] = "by streamgaze, in degrees and already cleaned"
     if events.is_file():
         with siblings.reading(events):
             _add_events(gaze, events)

@@ -8,7 +8,7 @@ from streamgaze.formats.assembly import median_step
 from streamgaze.gaze import MAX_RATE, Floats
 
 PER_SECOND = SECONDS | {"100ns": 10**7}
-_SLOWEST_STEP = 0.45
+SLOWEST_STEP = 0.45
 """Seconds between samples beyond which the time column is surely in another unit."""
 _RATES = {"ms": (9, 2300), "us": (27, 2300), "ns": (9, 2300)}
 """Samples a second at which a unit is the only plausible one. Slower microseconds could be
@@ -34,8 +34,8 @@ def to_seconds(time: Floats, unit: str | None, warnings: list[str], presumed: bo
             )
         if unit == "ms":
             _undo_clock_face(time)
-    if step / PER_SECOND[unit] > _SLOWEST_STEP and len(time) >= 10:
-        likely = next((name for name in SECONDS if step / SECONDS[name] <= _SLOWEST_STEP), "ns")
+    if step / PER_SECOND[unit] > SLOWEST_STEP and len(time) >= 10:
+        likely = next((name for name in SECONDS if step / SECONDS[name] <= SLOWEST_STEP), "ns")
         raise StreamgazeError(
             f"its rows are {step:g} {unit} apart, too far for gaze. Give the time column's unit, "
             f"which looks like --time-unit {likely}."
@@ -53,7 +53,7 @@ def usual_step(time: Floats) -> float:
 def _only_unit(time: Floats, step: float) -> str:
     """Seconds, unless they are impossible and exactly one other unit is plausible."""
     counts_rows = step == 1 and time[0] in (0, 1)
-    if not step > _SLOWEST_STEP or counts_rows or median_step(time) == 1 > step:
+    if not step > SLOWEST_STEP or counts_rows or median_step(time) == 1 > step:
         return "s"
     if _TICKS[0] < time[0] < _TICKS[1] and step < 3e5:
         return "100ns"

@@ -11,7 +11,6 @@ from streamgaze.devices.cleaning import cleaned
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import (
     bids,
-    bids_own,
     exports,
     eyelink,
     glasses3,
@@ -84,7 +83,7 @@ def read_with(path: str | Path, layout: Layout) -> Gaze:
         raise StreamgazeError(f"{path}: no such file or folder. Check the name and the folder.")
     try:
         gaze = _read_folder(path, layout) if path.is_dir() else _read_file(path, layout)
-        if bids_own.EXPORTED in gaze.read_as:
+        if gaze.cleaned:
             return checked(gaze)
         return cleaned(checked(gaze), gaze.time.searchsorted(gaze.breaks, "right").tolist())
     except StreamgazeError as error:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 
 from streamgaze.devices.survey import Survey
+from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import CHANNELS, Gaze
 
 if TYPE_CHECKING:
@@ -45,11 +46,19 @@ def unescaped(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def write_table(gaze: Gaze, path: str | Path) -> None:
+def write_table(gaze: Gaze, path: str | Path, *, force: bool = False) -> None:
     """Write gaze as a plain table, with its labels if it has any.
 
     Headers end in ``_deg`` where the values alone would not show that they are degrees.
+
+    Args:
+        gaze: Its times, samples and labels are written. A table holds no markers.
+        path: The ``.csv`` file.
+        force: Replace that file if it exists.
     """
+    if Path(path).is_file() and not force:
+        raise StreamgazeError(f"{path} exists. Use another name, or pass --force to replace it.")
+
     import pandas as pd
 
     survey = Survey()

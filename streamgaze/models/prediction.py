@@ -9,46 +9,53 @@ UNKNOWN = "unknown"
 
 @dataclass(slots=True)
 class Prediction:
-    """The answer for one window of one source, or why there is none."""
+    """The answer for one window of one source, or why there is none.
+
+    Attributes:
+        source: The name of the source.
+        time: The window's end, in seconds on the source's clock.
+        elapsed: The same in seconds from the first sample.
+        window: Its length in seconds.
+        status: ``ok`` or ``unknown``.
+        reason: Why it is unknown.
+        label: The likeliest class of this window alone.
+        probabilities: By class; None unless the status is ``ok``.
+        state: The label smoothed over time; ``unknown`` without an answer, or while undecided.
+        quality: The valid share of the window, from 0 to 1.
+        latency_ms: From the arrival of the sample that completed the window; None unless live.
+        trigger: The trigger's state after this window. A bare ``Predictor`` has none.
+        smoothed: The running mean of the last class's probability, which decides ``state``.
+        participant: The wearer.
+        unfamiliar: Whether recent gaze is unlike the training data, with no baseline to read it by.
+        baseline: The baseline that the window was read against.
+        cue: Whether this window changed the trigger's state, and that change is a cue.
+        basis: What the answer rests on: the wearer's ``own`` gaze, or a ``reference`` too.
+        stimulus: The one that is playing.
+        mismatch: Why the reference is not used, though a stimulus is playing.
+        shift: Seconds from ``time`` to the run's unbroken clock, once the source's has jumped.
+    """
 
     source: str
     time: float
-    """The window's end on the source's clock."""
     elapsed: float
-    """The window's end, in seconds from the first sample."""
     window: float
     status: str
-    """``ok``, or ``unknown`` with a ``reason``."""
     reason: str | None
     label: str | None
-    """The likeliest class of this window alone."""
     probabilities: dict[str, float] | None
-    """By class; None unless the status is ``ok``."""
     state: str
-    """The label smoothed over time; ``unknown`` without an answer, or while it is undecided."""
     quality: float
-    """The valid share of the window."""
     latency_ms: float | None = None
-    """From the arrival of the sample that completed the window; None unless live."""
     trigger: str = UNKNOWN
-    """The trigger's state after this window. A bare ``Predictor`` has none."""
     smoothed: float | None = None
-    """The running mean of the last class's probability, which decides ``state``."""
     participant: str | None = None
     unfamiliar: bool = False
-    """Whether recent gaze is unlike the training data, with no baseline to read it by."""
     baseline: dict[str, Any] | None = None
-    """The baseline that the window was read against."""
     cue: bool = False
-    """Whether this window changed the trigger's state, and that change is a cue."""
     basis: str | None = None
-    """What the answer rests on: the wearer's ``own`` gaze, or a ``reference`` of others' too."""
     stimulus: str | None = None
-    """The one that is playing."""
     mismatch: str | None = None
-    """Why the reference is not used, though a stimulus is playing."""
     shift: float = 0.0
-    """What leads from ``time`` to the run's unbroken clock, once the source's has jumped."""
 
     @classmethod
     def unknown(

@@ -18,17 +18,23 @@ ON_TARGET = (
 
 @dataclass(frozen=True)
 class Baseline:
-    """How a model read one person while they attended to their ordinary task."""
+    """How a model read one person while they attended to their ordinary task.
+
+    Attributes:
+        log_odds: By window length: the mean log odds of the model's second class against its
+            first. With more classes, a list of those of each after the first.
+        seconds: How much gaze it was taken from.
+        model: The hash of the model that it belongs to.
+        participant: Whose it is.
+    """
 
     log_odds: dict[str, Any]
-    """By window length: the mean log odds of the model's second class against its first. With more
-    classes, a list of those of each after the first."""
     seconds: float
     model: str
-    """The model's hash."""
     participant: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        """Its fields, as ``use_baseline`` takes them and as JSON can hold them."""
         return asdict(self)
 
     def check(self, model: Model, lengths: tuple[float, ...], participant: str | None) -> None:
@@ -70,7 +76,7 @@ class BaselineCollector:
         if not model.baseline:
             raise StreamgazeError(
                 f"{model.name} was not fitted for use with a baseline. Leave the baseline out, "
-                "or train the model again."
+                "or use a network that `train` makes."
             )
         shortest = max(MIN_SECONDS, *lengths)
         if not shortest <= seconds < math.inf:

@@ -96,7 +96,16 @@ class Predictor(Referenced):
                 engine_for(model, length, device)
 
     def push(self, time: ArrayLike, samples: ArrayLike) -> list[Prediction]:
-        """Add ``time`` (n,) and ``samples`` (n, 6), and classify the windows they complete."""
+        """Add samples, in any number, and classify the windows that they complete.
+
+        Args:
+            time: (n,) seconds on the tracker's clock.
+            samples: (n, 6): left x, y and pupil, then right x, y and pupil. Positions are degrees,
+                positive right and up, and NaN is missing.
+
+        Returns:
+            A prediction for each such window, in order; often none.
+        """
         time, samples = as_arrays(time, samples)
         # A slice holds about two batches even of a slow tracker, which bounds the memory.
         size = max(256, round(8 * BATCH * 30 * self.step))

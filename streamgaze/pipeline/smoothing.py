@@ -9,14 +9,20 @@ from streamgaze.errors import StreamgazeError
 
 @dataclass(frozen=True)
 class Smoothing:
+    """How the ``state`` follows the probabilities of single windows.
+
+    Args:
+        seconds: The time constant of a causal exponential mean of the probabilities; 0 for none.
+        threshold: With two classes, the mean probability of the second (``internal``) that
+            divides them.
+        hysteresis: How far past the threshold that mean must go before the state changes.
+        undecided: A probability. Between it and the threshold, the state is ``unknown``.
+    """
+
     seconds: float = 10.0
-    """The time constant of a causal exponential mean of the probabilities."""
     threshold: float = 0.5
-    """With two classes, the mean probability of the second (``internal``) that divides them."""
     hysteresis: float = 0.02
-    """How far past the threshold the mean must go before the state changes."""
     undecided: float | None = None
-    """Between this probability and the threshold, the state is ``unknown``."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.seconds <= 3600:

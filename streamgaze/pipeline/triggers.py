@@ -20,16 +20,22 @@ _ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class TriggerSettings:
-    """Times are seconds of gaze, so that a recording gives the triggers it gave live."""
+    """When a change of the smoothed state fires.
+
+    Times are seconds of gaze, so that a recording gives the triggers it gave live.
+
+    Args:
+        window: The window length that drives triggers; the longest by default.
+        dwell: How long a new state must hold before it fires.
+        refractory: The least time between two triggers. ``unknown`` is never held back.
+        cue: The class whose onset is a cue: by default ``internal``, or any if the model has no
+            such class.
+    """
 
     window: float | None = None
-    """The window length that drives triggers; the longest by default."""
     dwell: float = 1.0
-    """How long a new state must hold before it fires."""
     refractory: float = 5.0
-    """The least time between two triggers. ``unknown`` is never held back."""
     cue: str | None = None
-    """The class whose onset is a cue: by default ``internal``, or any if there is no such class."""
 
     def __post_init__(self) -> None:
         if not (0 <= self.dwell < math.inf and 0 <= self.refractory < math.inf):
@@ -59,7 +65,23 @@ class TriggerSettings:
 
 @dataclass(frozen=True)
 class Change:
-    """The trigger's state changed at the end of a window."""
+    """The trigger's state changed at the end of a window.
+
+    Attributes:
+        source: The name of the source.
+        time: That window's end, in seconds on the source's clock.
+        elapsed: The same in seconds from the first sample.
+        window: Its length in seconds.
+        state: The new state: a class, or ``unknown``.
+        previous: The state until now.
+        probability: Of ``state`` in that window alone; None for ``unknown``.
+        reason: Why the state is ``unknown``.
+        participant: The wearer.
+        shift: Seconds from ``time`` to the run's unbroken clock, once the source's has jumped.
+        basis: What the answer rests on: the wearer's ``own`` gaze, or a ``reference`` too.
+        cue: Whether to act on it: the wearer has switched to the cued class from another. The
+            first state of a run is no cue, nor is coming back from ``unknown`` to the same state.
+    """
 
     source: str
     time: float
@@ -68,21 +90,14 @@ class Change:
     state: str
     previous: str
     probability: float | None
-    """Of ``state`` in that window."""
     reason: str | None
-    """Why the state is unknown."""
     participant: str | None = None
     shift: float = 0.0
     basis: str | None = None
-    """These three are as in ``Prediction``."""
-
     cue: bool = field(default=False, kw_only=True)
-    """Whether to act on it: the wearer has switched to the cued class from another.
-
-    Neither the first state of a run is one, nor coming back from ``unknown`` to the same state.
-    """
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields of the JSON line."""
         return {name: value for name, value in asdict(self).items() if name != "shift"}
 
 

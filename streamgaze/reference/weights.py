@@ -21,7 +21,7 @@ class Weights:
         if stored is None:
             raise StreamgazeError(
                 f"{model.name} was not trained to read a reference. Use --model default, or train "
-                "it again with --reference."
+                "a network with --reference."
             )
         if set(stored) != set(TERMS) or not np.isfinite(list(stored.values())).all():
             raise StreamgazeError(

@@ -67,20 +67,51 @@ _MOST = 0.9
 
 @dataclass(frozen=True)
 class Settings:
-    """How to train. Each field is the option of ``streamgaze train`` with that name.
+    """One way of training. Each field is the option of ``streamgaze train`` with that name.
 
-    None stands for the default of the architecture. ``windows`` may be one number, ``augment`` a
-    text such as ``"dynamic+cutmix"``, and ``like`` a model's name or path.
+    None stands for the default of the architecture.
+
+    Args:
+        arch: slim, explicit, simplenet, simplenet-images, htce-max, htce-mean or htcse.
+        windows: One or several lengths in seconds. By default 3 and 8, as far as the trials are
+            long enough, and a probe's span.
+        step: Seconds between windows; by default their length.
+        skip: Seconds to leave out at each trial's start.
+        augment: static, dynamic, dynamic-high, dropout, cutout, mixup or cutmix; several in a
+            tuple, or joined with +.
+        test_augment: An EMULATE preset that is applied to test gaze.
+        epochs: The most passes over the training data.
+        patience: Epochs without a better validation score after which training stops.
+        batch: Examples in a step.
+        learning_rate: The optimiser's.
+        width: Scales the network's layers.
+        rate: Samples a second that gaze is resampled to.
+        segments: For a model of whole recordings: how many pieces of one it reads.
+        segment_length: The samples in each of these.
+        seed: Of the folds, the first weights and the augmentation.
+        device: auto, cpu, cuda or mps.
+        like: A model, its name or its file, whose architecture, inputs and preprocessing are used.
+        fine_tune: Whether to start from the weights of ``like``.
+        weights: By the study's ``dataset``, how much it counts. Each that is not named counts 1.
+        renderings: How many simulated trackers each trial of events is rendered through.
+        dictated: For gaze that a target dictates: ``auto`` sets it aside unless the study holds
+            such gaze, ``answer`` never does, and ``fit`` learns to tell it from the study's own.
+        baseline: In scoring, read each person against this many seconds of their ordinary gaze.
+        baseline_class: What the wearer does in a baseline. By default ``external``, or ``rest``.
+        features: All that the model reads beside images; ``"default"`` is the architecture's own.
+        estimator: A scikit-learn classifier that is fitted in the place of the explicit network.
+        reference: Also read windows against these viewers, or with ``"group"`` against the study's
+            others.
+        stimulus: ``NAME[@SECONDS]``: what played when, where the study's rows do not say.
+        stimulus_marker: ``PATTERN[=MEANING]``: the same, from markers.
     """
 
     arch: str = "slim"
     windows: tuple[float, ...] = ()
-    """Seconds. By default 3 and 8, as far as the trials are long enough, and a probe's span."""
     step: float | None = None
     skip: float = 0.0
     augment: tuple[str, ...] = ()
     test_augment: str | None = None
-    """An EMULATE preset that is applied to test gaze."""
     epochs: int = 100
     patience: int = 10
     batch: int | None = None
@@ -92,29 +123,17 @@ class Settings:
     seed: int = 0
     device: str = "auto"
     like: Model | None = None
-    """A model whose architecture, inputs and preprocessing are used."""
     fine_tune: bool = False
-    """Whether to start from the weights of ``like``."""
     weights: Mapping[str, float] = field(default_factory=dict, hash=False)
-    """By the study's ``dataset``, how much it counts. Each that is not named counts 1."""
     renderings: int = 8
-    """How many simulated trackers each trial of events is rendered through."""
     dictated: str = "auto"
-    """For gaze that a target dictates: ``auto`` sets it aside unless the study holds such gaze,
-    ``answer`` never does, and ``fit`` learns to tell it from the study's own gaze."""
     baseline: float | None = None
-    """In scoring, read each person against this many seconds of their own ordinary gaze."""
     baseline_class: str | None = None
-    """What the wearer does in a baseline. By default ``external``, or ``rest``."""
     features: Features = ()
-    """All that the model reads beside images, with ``"default"`` for the architecture's own."""
     estimator: Any = field(default=None, hash=False)
-    """A scikit-learn classifier that is fitted in the place of the explicit network."""
     reference: Reference | str | None = None
-    """Also read windows against these viewers, or with ``"group"`` against the study's others."""
     stimulus: Texts = None
     stimulus_marker: Texts = None
-    """These two say when which stimulus played, where the study's rows do not."""
 
     def __post_init__(self) -> None:
         self._take_short_forms()

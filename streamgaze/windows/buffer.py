@@ -29,6 +29,12 @@ class WindowBuffer:
     It owns no thread and no clock: the windows depend on the samples alone, however they are
     split over calls. A window comes out once a sample at or after its end has gone in, and uses
     nothing from its end on. Memory is bounded by two windows of samples.
+
+    Args:
+        length: Seconds.
+        step: Seconds between the ends of successive windows.
+        preprocessing: How samples become a window.
+        skip: Seconds to leave out at the start.
     """
 
     def __init__(

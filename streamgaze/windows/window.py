@@ -12,19 +12,24 @@ from streamgaze.gaze import MAX_RATE, Floats
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Everything between raw samples and a window. A model file stores it. Times in seconds."""
+    """Everything between raw samples and a window. A model file stores it.
+
+    Args:
+        rate: Samples a second that windows are resampled to.
+        blink_min: Seconds for which both eyes must be missing to count as a blink.
+        blink_max: Seconds. Both eyes missing for longer is lost tracking.
+        blink_margin: Seconds removed on each side of a blink or a loss, since the moving lid
+            fakes saccades.
+        pupil_hole: The longest hole in pupil size that is bridged, in seconds.
+        min_valid: The share of a window, from 0 to 1, that must be left for a model to answer.
+    """
 
     rate: float = 250.0
-    """Samples a second that windows are resampled to."""
     blink_min: float = 0.05
     blink_max: float = 0.5
-    """Both eyes missing for longer than this is lost tracking."""
     blink_margin: float = 0.05
-    """Removed on each side of a blink or a loss: the moving lid fakes saccades."""
     pupil_hole: float = 0.5
-    """The longest hole in pupil size that is bridged."""
     min_valid: float = 0.5
-    """The share of a window that must be left for a model to answer."""
 
     def __post_init__(self) -> None:
         times = (self.blink_min, self.blink_max, self.blink_margin, self.pupil_hole)
@@ -39,32 +44,38 @@ class Preprocessing:
 
 @dataclass(slots=True, eq=False)
 class Window:
-    """The gaze of ``[time - length, time)``, evenly sampled."""
+    """The gaze of ``[time - length, time)``, evenly sampled.
+
+    Attributes:
+        time: The window's end, in seconds on the source's clock.
+        elapsed: The same in seconds from the first sample.
+        length: Seconds.
+        rate: Samples a second.
+        samples: (length * rate, 6), with the channels and units of ``Gaze.samples``. Blinks and
+            losses are NaN; a lost eye is filled from the other.
+        binocular: (length * rate,) which samples were measured in both eyes.
+        blinks: (k, 2) starts and ends in seconds from the window's start, without the margin.
+        quality: The share of the window for which the tracker gave a position.
+        source_rate: Samples a second that the tracker delivered, gaps aside.
+        frozen: Whether the position stood exactly still for half of the window.
+        segment: Counts clock jumps, long gaps and resets. No window crosses one.
+        silent_for: Seconds from the last sample to the window's end.
+        closed: The share of the window for which the tracker showed both eyes shut.
+    """
 
     time: float
-    """The window's end on the source's clock."""
     elapsed: float
-    """The window's end, in seconds from the first sample."""
     length: float
     rate: float
     samples: Floats
-    """(length * rate, 6). Blinks and losses are NaN; a lost eye is filled from the other."""
     binocular: NDArray[np.bool_]
-    """Which samples were measured in both eyes."""
     blinks: Floats
-    """(k, 2) starts and ends in seconds from the window's start, without the margin."""
     quality: float
-    """The share of the window for which the tracker gave a position."""
     source_rate: float
-    """Samples a second that the tracker delivered, gaps aside."""
     frozen: bool
-    """Whether the position stood exactly still for half of the window."""
     segment: int = 0
-    """Counts clock jumps, long gaps and resets. No window crosses one."""
     silent_for: float = 0.0
-    """Seconds from the last sample to the window's end."""
     closed: float = 0.0
-    """The share of the window for which the tracker showed both eyes shut."""
 
     @property
     def x(self) -> Floats:

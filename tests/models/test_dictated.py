@@ -85,7 +85,7 @@ def test_a_far_off_baseline_is_followed(far):
 
 
 def checked(gaze, folder):
-    write_table(gaze, folder / "gaze.csv")
+    write_table(gaze, folder / "gaze.csv", force=True)
     return json.loads(invoke("check", folder / "gaze.csv", "--json").stdout)
 
 

@@ -31,7 +31,7 @@ def as_given(way, people, folder):
     for name, gaze in people.items():
         path = folder / f"{name}.csv"
         if way == "columns":
-            write_table(gaze, path)
+            write_table(gaze, path, force=True)
             rows += [
                 {"path": path, "participant": name, "probe": t, "answer": a}
                 for t, a in probes_of(gaze)

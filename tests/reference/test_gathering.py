@@ -19,7 +19,7 @@ FILM = reference().stimuli["film"].frames
 
 def gather(tmp_path, rows, gazes, *options):
     for name, gaze in gazes.items():
-        write_table(replace(gaze, labels=None, markers=[]), tmp_path / name)
+        write_table(replace(gaze, labels=None, markers=[]), tmp_path / name, force=True)
     (tmp_path / "study.csv").write_text("\n".join(rows))
     arguments = [str(tmp_path / "study.csv"), "--out", str(tmp_path / "v.reference"), *options]
     return CliRunner().invoke(cli, ["reference", *arguments])

@@ -128,7 +128,7 @@ def test_bad_options_are_refused():
 
 def test_the_command_serves_a_plain_inlet_and_never_loads_torch(tmp_path):
     gaze, path, name = simulate(5), tmp_path / "é gaze.csv", unique("my gaze")
-    write_table(gaze, path)
+    write_table(gaze, path, force=True)
     command = [sys.executable, "-X", "importtime", "-m", "streamgaze", "replay", str(path)]
     with (tmp_path / "log").open("w") as log:
         options = ["--name", name, "--speed", "20", "--wait"]
