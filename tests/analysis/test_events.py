@@ -108,7 +108,7 @@ def test_no_event_crosses_a_jump_of_the_clock():
 )
 def test_events_of_any_gaze_are_in_order_and_apart(seed, count, rate, lost):
     rng = np.random.default_rng(seed)
-    x, y = np.cumsum(rng.standard_cauchy((2, count)) / 20, axis=1)
+    x, y = np.cumsum(rng.standard_cauchy((2, count)) / 20, axis=1).clip(-89, 89)
     x[np.repeat(rng.random(count // 8 + 1) < lost, 8)[:count]] = np.nan
     gaze = gaze_of(np.arange(count) / rate, x, y)
     before = gaze.samples.copy()
