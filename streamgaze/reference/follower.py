@@ -23,6 +23,7 @@ _CHECK_AXES = "Check the columns and the origin of the gaze."
 _CHECK_START = "Check which stimulus is playing, and when it started."
 REMEDIES = {
     OFF_SCREEN: ON_SCREEN_REMEDY,
+    MISMATCHES[Match.WANDERING]: f"Is the tracker worn on the head? {ON_SCREEN_REMEDY}",
     MISMATCHES[Match.UNRELATED]: f"{_CHECK_START} A very absent viewer looks the same.",
     MISMATCHES[Match.OUT_OF_STEP]: _CHECK_START,
     MISMATCHES[Match.MIRRORED_X]: _CHECK_AXES,

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.audience import SECONDS, reference, transformed, viewer
 
+import streamgaze
 from streamgaze.reference.follower import TOO_FEW, Follower, GroupFollower
 from streamgaze.reference.group import Group
 from streamgaze.reference.measuring.comparison import MEASURES
@@ -87,6 +88,13 @@ def test_pausing_and_seeking_keep_the_viewer_in_step():
     assert found[41].mismatch == TOO_FEW
     straight = nearby(readings(GAZE.time, GAZE.samples), range(55, 85))
     assert nearby(found, range(50, 80)) == pytest.approx(straight, abs=0.05)
+
+
+def test_gaze_that_turns_with_a_head_is_noticed():
+    turned = streamgaze.emulate(GAZE.time, GAZE.samples, "dynamic", seed=0, head_mounted=True)
+    found = readings(GAZE.time, turned)
+    assert all(found[end].mismatch for end in range(20, 89))
+    assert "head turns" in found[80].mismatch
 
 
 def test_a_video_that_stalls_unannounced_is_noticed():

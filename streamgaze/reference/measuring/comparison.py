@@ -15,8 +15,10 @@ from streamgaze.reference.measuring.matching import (
     LAG,
     MATCH,
     MAX_LAG,
+    WANDERS,
     Match,
     no_evidence,
+    watch_head,
     weigh,
 )
 from streamgaze.windows.compiled import kernel
@@ -35,10 +37,12 @@ _OFF_CENTRE, _QUICK, _SLOW, _FEW = (
     MEASURES.index(name)
     for name in ("off_centre", "quick_together", "slow_together", "few_viewers")
 )
+_NEARBY = MEASURES.index("nearby")
 _COUNT = len(MEASURES)
 _WIDTHS = (0.25, 0.6)  # of the bump around each viewer's gaze, in spreads
 _SPANS = (2, 10)  # frames over which a quick and a slow movement are measured
 _STILL = 0.15  # spreads: a movement of this size counts half
+_GLIDE, _SACCADE = 0.3, 2.5  # degrees in a frame
 _HELD = MAX_LAG + _SPANS[1] + 1
 _KEPT = math.exp(-1 / (200 * RATE))
 _PRIOR_SPREAD, _PRIOR_FRAMES = 4.0, 10.0  # degrees, until a person's own spread is known
@@ -62,13 +66,13 @@ class Comparison:
         self._headings = np.zeros((FURTHEST + 1, 2, len(_SPANS), 2))
         self._rows = np.full((math.ceil(longest * RATE), _COUNT), np.nan)
         self._by_lag, self._tally = no_evidence()
-        self._at = np.zeros(1)
+        self._signs, self._at = np.zeros((3, 2)), np.zeros(1)
 
     def push(self, own: Floats, others: Floats) -> None:
         """Compare the next frames, ``own`` (m, 2) and ``others`` (m, viewers, 2), in degrees."""
         _compare(
             own, others, int(self._at[0]), self._recent, self._people, self._headings,
-            self._rows, self._by_lag, self._tally,
+            self._rows, self._by_lag, self._signs, self._tally,
         )  # fmt: skip
         self._at += len(own)
 
@@ -83,7 +87,8 @@ class Comparison:
 
     @property
     def match(self) -> Match:
-        return Match(int(self._tally[MATCH]))
+        match = Match(int(self._tally[MATCH]))
+        return Match.WANDERING if match == Match.FOLLOWS and self._tally[WANDERS] else match
 
     @property
     def lag(self) -> float:
@@ -115,6 +120,7 @@ def _compare(
     headings: Floats,
     rows: Floats,
     by_lag: Floats,
+    signs: Floats,
     tally: Floats,
 ) -> None:
     work = np.empty((len(people), 3))
@@ -137,6 +143,34 @@ def _compare(
         for span in range(2):
             _headings(recent, at, _SPANS[span], people, work, headings[at % len(headings), :, span])
         weigh(headings, at, by_lag, tally)
+        together, nearby = row[_SLOW] - row[_SLOW + 1], row[_NEARBY] - row[_NEARBY + 1]
+        watch_head(_excess_glide(recent, mine, theirs), together, nearby, signs, tally)
+
+
+@kernel
+def _excess_glide(recent: Floats, mine: int, theirs: int) -> float:
+    """How much more than the others the viewer keeps moving one way between saccades."""
+    own, total, count = np.nan, 0.0, 0
+    for k in range(recent.shape[1]):
+        at = theirs if k else mine
+        x, y = _step(recent, at, k)
+        earlier_x, earlier_y = _step(recent, at - 2, k)  # neighbouring steps share their noise
+        glide = x * earlier_x + y * earlier_y
+        if k == 0:
+            own = glide
+        elif not np.isnan(glide):
+            total, count = total + glide, count + 1
+    return own - total / count if count else np.nan
+
+
+@kernel
+def _step(recent: Floats, at: int, k: int) -> tuple[float, float]:
+    """One frame's movement, shrunk to under 1. NaN for a saccade."""
+    now, then = at % _HELD, (at - 1) % _HELD
+    x, y = recent[now, k, 0] - recent[then, k, 0], recent[now, k, 1] - recent[then, k, 1]
+    length = math.sqrt(x * x + y * y)
+    unit = length + _GLIDE if length < _SACCADE else np.nan
+    return x / unit, y / unit
 
 
 @kernel

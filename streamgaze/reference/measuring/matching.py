@@ -30,6 +30,7 @@ class Match(IntEnum):
     MIRRORED_Y = 4
     TURNED = 5
     OUT_OF_STEP = 6
+    WANDERING = 7
 
 
 MISMATCHES = {
@@ -38,6 +39,7 @@ MISMATCHES = {
     Match.MIRRORED_X: "left and right are mirrored",
     Match.MIRRORED_Y: "up and down are mirrored",
     Match.TURNED: "the axes are turned or swapped",
+    Match.WANDERING: "the gaze wanders as it does when the head turns",
     Match.OUT_OF_STEP: f"the gaze is {MAX_LAG / RATE:g} s or more out of step with the stimulus",
 }
 
@@ -48,9 +50,12 @@ _PATIENCE = 30 * RATE
 # standard deviation of about 2, as neighbouring frames are alike.
 _FOLLOWS, _STILL_FOLLOWS, _CERTAIN, _AGAINST, _BETTER = 5.4, 4.6, 7.0, 2.5, 1.0
 _SLIPPED, _MUCH_BETTER, _SAME_LAG = 8.7, 4.0, RATE // 2
+_SIGNS_KEPT, _SIGNS_PRIOR = math.exp(-1 / (60 * RATE)), 20
+# From a logistic regression that tells video viewers with simulated head movement from the rest.
+_SIGN_WEIGHTS, _WANDERS, _STILL_WANDERS = (44.0, 26.0, -3.5), 3.6, 2.0
 _SLANT = 0.25  # the tangent of the angle by which axes may be turned
 
-_XX, _YY, _XY, _YX, _XX_SQUARED, _YY_SQUARED, _SEEN, MATCH, LAG = range(9)
+_XX, _YY, _XY, _YX, _XX_SQUARED, _YY_SQUARED, _SEEN, WANDERS, MATCH, LAG = range(10)
 
 
 def no_evidence() -> tuple[Floats, Floats]:
@@ -144,3 +149,19 @@ def _decide(total: float, noise: float, tally: Floats) -> int:
     if tally[MATCH] == Match.OUT_OF_STEP.value:  # which says more than that it is unrelated
         return Match.OUT_OF_STEP.value
     return Match.UNDECIDED.value if tally[_SEEN] < _PATIENCE else Match.UNRELATED.value
+
+
+@kernel
+def watch_head(glides: float, together: float, nearby: float, signs: Floats, tally: Floats) -> None:
+    """Set ``tally[WANDERS]`` for gaze that turns with a head, though nothing says so.
+
+    Such gaze glides through its fixations, and moves with the group's without being near it. Each
+    sign is this frame's excess over the group's own, or NaN. ``signs`` (3, 2) holds their sums.
+    """
+    score = 0.0
+    for k, sign in enumerate((glides, together, nearby)):
+        known = not np.isnan(sign)
+        signs[k, 0] = signs[k, 0] * _SIGNS_KEPT + (sign if known else 0.0)
+        signs[k, 1] = signs[k, 1] * _SIGNS_KEPT + known
+        score += _SIGN_WEIGHTS[k] * signs[k, 0] / (signs[k, 1] + _SIGNS_PRIOR)
+    tally[WANDERS] = score > (_STILL_WANDERS if tally[WANDERS] else _WANDERS)
