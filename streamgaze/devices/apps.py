@@ -17,14 +17,15 @@ class Channel(NamedTuple):
     eye: str = ""
     type: str = ""
     unit: str | None = None
+    declared: str = ""
+    """Its unit as the stream writes it."""
 
     @classmethod
     def described(cls, texts: Mapping[str, str]) -> "Channel":
         label = texts.get("label") or texts.get("name", "")
         unit = unit_named(texts.get("unit", "")) or split_unit(label)[1]
-        return cls(
-            label, texts.get("eye", ""), texts.get("type") or texts.get("metatype", ""), unit
-        )
+        kind = texts.get("type") or texts.get("metatype", "")
+        return cls(label, texts.get("eye", ""), kind, unit, texts.get("unit", ""))
 
 
 def recognise(name: str, channels: Sequence[Channel], about: Mapping[str, str]) -> Scheme:

@@ -66,8 +66,15 @@ def unit_named(word: str) -> str | None:
     return found.lastgroup if found else None
 
 
-def is_unit(word: str) -> bool:
-    return bool(unit_named(word) or _OTHER_UNIT.fullmatch(word.casefold()))
+def is_other_unit(word: str) -> bool:
+    return bool(_OTHER_UNIT.fullmatch(word.strip().casefold()))
+
+
+def depth_beside(names: Sequence[str], x: int) -> int | None:
+    """The number of the column that is named as this one is, but with z for its x."""
+    before, axis, after = plain(names[x]).rpartition("x")
+    named = (n for n, name in enumerate(names) if axis and plain(name) == f"{before}z{after}")
+    return next(named, None)
 
 
 @lru_cache(4096)
@@ -89,7 +96,7 @@ def position_unit(names: Mapping[str, str]) -> str | None:
     positions = [names[eye + axis] for eye in EYES for axis in "xy" if eye + axis in names]
     for name in positions:
         last = re.split(r"[\s_(\[]+", name.rstrip(")] "))[1:][-1:]
-        if last and _OTHER_UNIT.fullmatch(last[0].casefold()):
+        if last and is_other_unit(last[0]):
             raise StreamgazeError(
                 f"{name[:40]!r} is in {last[0]!r}. Convert it to one of {', '.join(UNITS)}; or for "
                 "an angle pass its size, as in --unit 0.01667deg for minutes of arc."

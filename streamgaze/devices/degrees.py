@@ -119,10 +119,10 @@ class Degrees:
             )
         if found == "large" and layout.origin and layout.pixels and self._beyond_millimetres():
             found = "px"
-        if found == "deg" and self._scheme.spatial:
+        if found == "deg" and self._scheme.doubt:
             raise StreamgazeError(
-                "gaze states no unit and has a z, so it may be a point in space. Map a direction "
-                "from the eyes to dx, dy and dz with --columns, or pass --unit deg for angles."
+                f"gaze {self._scheme.doubt}. Map a direction from the eyes to dx, dy and dz with "
+                "--columns, or pass --unit deg if x and y are angles."
             )
         plain = {
             "deg": layout.origin is None,

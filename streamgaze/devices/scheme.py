@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from streamgaze.devices.geometry import Camera, Geometry
 from streamgaze.gaze import Tracker
 
+SPATIAL = "has a z, so it may be a point in space"
+
 
 @dataclass(frozen=True)
 class Scheme:
@@ -32,8 +34,8 @@ class Scheme:
     """Whether ``--unit`` and ``--origin`` have no say, being meant for other files."""
     geometry: Geometry = field(default_factory=Geometry)
     """What the source says of its screen."""
-    spatial: bool = False
-    """Whether x and y have a z beside them, so that they need not be angles."""
+    doubt: str = ""
+    """Why values that look like degrees need not be, such as ``SPATIAL``."""
     warning: str = ""
     """What is wrong with taking gaze from these columns."""
     names: Mapping[str, str] = field(default_factory=dict)

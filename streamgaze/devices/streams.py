@@ -14,7 +14,7 @@ from streamgaze.devices.layout import GAZE_COLUMNS, UNITS, Layout
 from streamgaze.devices.mapped import Mapped
 from streamgaze.devices.ordering import Ordering, Rows
 from streamgaze.devices.pupil_core import Relay
-from streamgaze.devices.scheme import Scheme
+from streamgaze.devices.scheme import SPATIAL, Scheme
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import CHANNELS, MAX_RATE, OUR_LABELS, OUR_STREAMS, Floats, Tracker
 
@@ -241,6 +241,13 @@ def read_as(used: Decoder) -> dict[str, str]:
     return used.read_as() if isinstance(used, _Plain) else {}
 
 
+def _doubt(stream: Stream, x: int) -> str:
+    """What in a stream's description speaks against degrees."""
+    if channels.is_other_unit(declared := stream.channels[x].declared):
+        return f"is said to be in {declared!r}"
+    return SPATIAL * (channels.depth_beside(stream.labels, x) is not None)
+
+
 class _Plain:
     """A stream with one sample a row, in order."""
 
@@ -252,7 +259,9 @@ class _Plain:
         tracker = replace(app.tracker, pupil_mm=in_mm)
         known = unit if unit in (*UNITS, "normalised") else None
         names = {role: stream.labels[index] or str(index) for role, index in app.roles.items()}
-        self._mapped = Mapped(replace(app, tracker=tracker, unit=known, names=names), layout)
+        doubt = "" if position is None else _doubt(stream, position)
+        scheme = replace(app, tracker=tracker, unit=known, names=names, doubt=doubt)
+        self._mapped = Mapped(scheme, layout)
         self._roles, self._name = app.roles, str(stream)
         self.read_as = self._mapped.read_as
         self._serial, self._last_serial = app.roles.get("serial"), np.nan

@@ -29,6 +29,12 @@ def recognises(path: Path) -> bool:
     return bool(_NAME.fullmatch(path.name))
 
 
+def is_events(path: Path) -> bool:
+    """Whether this file holds the markers of a recording beside it."""
+    stem = path.name.removesuffix("_events.tsv")
+    return stem != path.name and any(_stem(other) == stem for other in path.parent.glob("*.tsv*"))
+
+
 def claims(path: Path) -> bool:
     """Whether a file is BIDS, and not a table with a header that happens to be named so."""
     if not recognises(path):

@@ -110,13 +110,24 @@ def is_recording(path: Path) -> bool:
     ] == b'{"':  # JSON, a page or a model
         return False
     lines = head(path)
-    sheets = Sheet.candidates(path, lines)
+    sheets = list(Sheet.candidates(path, lines))
     return (
         start.startswith(MAGIC)
+        or bids.is_events(path)
+        or any(map(_lies_beside_gaze, sheets[:5]))
         or eyelink.recognises(lines)
         or glasses3.recognises(lines)
         or bids.recognises(path)
         or any(reader.recognises(sheet, Layout()) for sheet in sheets for reader in _TABLE_READERS)
+    )
+
+
+def _lies_beside_gaze(sheet: Sheet) -> bool:
+    """Whether these are the markers, blinks or pupils of a Pupil Labs export."""
+    return (
+        any(name.endswith("timestampns") for name in sheet.index)
+        or sheet.has("timestamp", "label", "duration")
+        or sheet.has("pupil_timestamp", "eye_id")
     )
 
 

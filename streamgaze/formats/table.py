@@ -7,7 +7,7 @@ from itertools import pairwise
 from streamgaze.devices import Layout, channels
 from streamgaze.devices.channels import EYES, FLAGS, plain, split_unit
 from streamgaze.devices.layout import SECONDS
-from streamgaze.devices.scheme import Scheme
+from streamgaze.devices.scheme import SPATIAL, Scheme
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import rows
 from streamgaze.formats.cells import is_number, is_value, split
@@ -117,7 +117,7 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
         and column not in roles.values()
     ]
     spatial = any(_has_depth(sheet, roles[role]) for role in roles.keys() & _POINTS)
-    scheme = Scheme(roles, Tracker("table", pupil_mm=in_mm), unit, spatial=spatial)
+    scheme = Scheme(roles, Tracker("table", pupil_mm=in_mm), unit, doubt=SPATIAL * spatial)
     loaded = rows.load(
         sheet, Plan(scheme, time_unit(names["time"]), recordings, strict=True), layout
     )
@@ -136,10 +136,8 @@ def _with_units(names: dict[str, str], roles: dict[str, int], sheet: Sheet) -> d
     """The names, with the units that a second header row gives them."""
     below = {role: "".join(sheet.successive(column)[:1]) for role, column in roles.items()}
     words = {role: cell.strip("()[] ") for role, cell in below.items()}
-    return {
-        role: f"{name} [{words[role]}]" if channels.is_unit(words[role]) else name
-        for role, name in names.items()
-    }
+    units = {r: w for r, w in words.items() if channels.unit_named(w) or channels.is_other_unit(w)}
+    return names | {role: f"{names[role]} [{unit}]" for role, unit in units.items()}
 
 
 def _eyes_take_turns(sheet: Sheet, column: int) -> bool:
@@ -150,9 +148,7 @@ def _eyes_take_turns(sheet: Sheet, column: int) -> bool:
 
 def _has_depth(sheet: Sheet, x: int) -> bool:
     """Whether a z that moves stands beside this x, so that they are a point in space."""
-    before, _, after = plain(sheet.fields[x]).rpartition("x")
-    z = next((n for n, name in enumerate(sheet.fields) if plain(name) == f"{before}z{after}"), None)
-    if z is None:
+    if (z := channels.depth_beside(sheet.fields, x)) is None:
         return False
     column, place = sheet.place(z)
     cells = sheet.cells(column)

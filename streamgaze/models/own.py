@@ -18,6 +18,7 @@ from streamgaze.features.own import Features, feature_names, is_own
 from streamgaze.features.registry import families_of
 from streamgaze.gaze import Floats
 from streamgaze.models.model import Model, load_model
+from streamgaze.models.pupil_unit import OTHER_UNIT, SIZE, units_differ
 from streamgaze.models.recipe import OWN, Recipe, lengths
 from streamgaze.models.spans import for_spans
 from streamgaze.windows import Preprocessing, Window
@@ -49,6 +50,8 @@ class OwnModel(Model):
     classifiers: dict[float, Any] = field(default_factory=dict, repr=False)
     features: tuple[str, ...] = field(default=(), repr=False)
     """What the classifiers read. Without any, they read the window."""
+    pupil_size: float | None = None
+    """The usual one in the training data, where they read it and streamgaze fitted them."""
 
     @cached_property
     def sha256(self) -> str:
@@ -76,9 +79,14 @@ class OwnModel(Model):
             given = _forward(classifier, values if self.features else _samples(chosen), self)
         else:
             given = np.array([self._row(classifier(window.copy())) for window in chosen])
+        if self.pupil_size:
+            foreign = units_differ(values[:, self.features.index(SIZE)], self.pupil_size)
+            given[foreign] = np.nan
+            for k in np.array(usable)[foreign]:
+                reasons[k] = OTHER_UNIT
         chances[usable] = given
         for k, row, own in zip(usable, given, values):
-            if np.isnan(row).any():
+            if reasons[k] is None and np.isnan(row).any():
                 missing = np.flatnonzero(~np.isfinite(own))
                 reasons[k] = lacking(self.features[missing[0]]) if len(missing) else NO_ANSWER
         return chances, reasons

@@ -11,6 +11,7 @@ from streamgaze.gaze import Floats
 from streamgaze.models import Model
 from streamgaze.models.classify import BATCH
 from streamgaze.models.own import OwnModel, estimate, name_of
+from streamgaze.models.pupil_unit import SIZE
 from streamgaze.models.recipe import OWN
 from streamgaze.training.dataset import Cut, Dataset, Windows, make_dataset
 from streamgaze.training.examples import Indices
@@ -28,6 +29,8 @@ def train_estimator(study: Study, settings: Settings) -> Model:
         dataset = make_dataset(study, Cut.of(single, settings))
         require_examples(study, dataset, study.classes)
         fitted[single.windows[0]] = _fit(dataset, settings, np.arange(len(study.trials)))
+    names = recipe.inputs.features
+    sizes = dataset.features[:, names.index(SIZE)] if SIZE in names else np.empty(0)
     return OwnModel(
         replace(recipe, arch=OWN, options={}),
         {},
@@ -35,7 +38,8 @@ def train_estimator(study: Study, settings: Settings) -> Model:
         notes={"settings": settings.to_dict()},
         name=name_of(settings.estimator),
         classifiers=fitted,
-        features=recipe.inputs.features,
+        features=names,
+        pupil_size=float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else None,
     )
 
 

@@ -82,3 +82,14 @@ def test_features_and_images_come_for_a_classifier_of_ones_own(tmp_path):
     table = streamgaze.window_features(GAZE, 3, model=lambda window: 0.5, images=tmp_path / "a.npy")
     assert "fix_count" in table
     assert np.load(tmp_path / "a.npy").shape == (len(table), 18, 48, 48)
+
+
+def test_a_fitted_classifier_knows_the_unit_of_its_pupil_sizes():
+    from sklearn.tree import DecisionTreeClassifier
+
+    people = {"a": GAZE, "b": streamgaze.simulate(12, 120, seed=1, block=6)}
+    model = streamgaze.train(people, DecisionTreeClassifier(), windows=3)
+    assert set(streamgaze.predict(GAZE, model, step=3).status) == {"ok"}
+    in_pixels = Gaze(TIME, SAMPLES * [1, 1, 15, 1, 1, 15])
+    reasons = streamgaze.predict(in_pixels, model, step=3).reason
+    assert reasons.str.contains("another unit").all()

@@ -105,3 +105,17 @@ def test_our_own_stream_is_read_back_exactly_whatever_the_options():
     rows = np.c_[blinking(CROSS, 0), np.full((1200, 4), np.nan)]
     own = decoder(desc["channels"]["channel"], about, unit="rad", origin="centre")
     assert_array_equal(push(own, rows)[0], rows[:, :2])
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        ("xyz", "point in space"),
+        ([{"label": axis, "unit": "meters"} for axis in ("x", "y", "other")], "in 'meters'"),
+    ],
+)
+def test_lengths_that_look_like_degrees_are_not_taken_for_them(labels, cause):
+    passed, refusals = push(decoder(labels), SAMPLES[:, :3])
+    assert not len(passed)
+    assert cause in refusals[-1]
+    assert_allclose(push(decoder(labels, unit="deg"), SAMPLES[:, :3])[0], PATH)

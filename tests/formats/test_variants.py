@@ -12,6 +12,7 @@ from support.exports import SCREEN
 from support.recordings import wander
 
 from streamgaze import StreamgazeError, read
+from streamgaze.paths import claim
 
 TIME, SAMPLES = wander(300)
 SAMPLES[100:130] = np.nan
@@ -169,3 +170,18 @@ def test_the_origin_in_a_bids_sidecar_is_followed_or_refused(bids):
     assert_scanpath(bids(TIME, -Y, EnvironmentCoordinates="bottom-left"))
     with pytest.raises(StreamgazeError, match="origin is top-right"):
         bids(TIME, StimulusPresentation={"ScreenOrigin": ["top", "right"]})
+
+
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("events.csv", "recording id,timestamp [ns],name,type"),
+        ("annotations.csv", "index,timestamp,label,duration"),
+        ("sub-1_task-a_events.tsv", "onset\tduration"),
+    ],
+)
+def test_no_result_replaces_the_markers_beside_a_recording(tmp_path, name, header):
+    (tmp_path / "sub-1_task-a_recording-eye1_physio.tsv.gz").touch()
+    (tmp_path / name).write_text(f"{header}\n")
+    with pytest.raises(StreamgazeError, match="never replaced"):
+        claim(tmp_path / name, force=True)
