@@ -135,5 +135,6 @@ def test_a_baseline_is_used_saved_and_kept_to_its_participant(relative):
 def test_a_recording_as_the_baseline(relative):
     against_itself = internal(lines("a.csv", "--baseline", "a.csv", *relative))
     assert np.log(against_itself / (1 - against_itself)).mean() == pytest.approx(0, abs=1e-4)
-    refused = predict("a.csv", "a.csv", "--baseline", "a.csv", *relative, ok=False)
+    write_table(streamgaze.simulate(20, 100, seed=1), "b.csv")
+    refused = predict("a.csv", "b.csv", "--baseline", "a.csv", *relative, ok=False)
     assert "--participant" in refused.stderr
