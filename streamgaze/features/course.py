@@ -12,7 +12,7 @@ from streamgaze.features.registry import Family, register, slots
 from streamgaze.features.summaries import quantile
 from streamgaze.gaze import Floats
 from streamgaze.windows import Window
-from streamgaze.windows.compiled import kernel
+from streamgaze.windows.compiled import kernel, subroutine
 
 BIN_SECONDS = 0.1
 LAGS = (1, 3, 10)
@@ -61,7 +61,7 @@ def _course(samples: Floats, size: int) -> Floats:
     return out
 
 
-@kernel
+@subroutine
 def _binned(samples: Floats, channel: int, size: int) -> Floats:
     """The median over each bin of the two eyes' mean. Bins with no value are left out."""
     medians, values, found = np.empty(len(samples) // size), np.empty(size), 0
@@ -76,7 +76,7 @@ def _binned(samples: Floats, channel: int, size: int) -> Floats:
     return medians[:found]
 
 
-@kernel
+@subroutine
 def _changes(series: Floats, lag: int) -> Floats:
     changes = np.empty(max(len(series) - lag, 0))
     for i in range(len(changes)):
@@ -84,7 +84,7 @@ def _changes(series: Floats, lag: int) -> Floats:
     return changes
 
 
-@kernel
+@subroutine
 def _axis(series: Floats, out: Floats) -> None:
     for k in range(len(LAGS)):
         moves = _changes(series, LAGS[k])
@@ -103,7 +103,7 @@ def _axis(series: Floats, out: Floats) -> None:
         out[k] = math.log(abs(quantile(series, _REACHES[k]) - middle) + _FLOOR)
 
 
-@kernel
+@subroutine
 def _pupil(series: Floats, out: Floats) -> None:
     """In tenths of the window's median size; the unrest in hundredths."""
     n, usual = len(series), quantile(series.copy(), 0.5)

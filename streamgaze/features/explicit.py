@@ -11,7 +11,7 @@ from streamgaze.features.summaries import STATISTICS, summarise
 from streamgaze.features.vergence import MEASURES, vergence
 from streamgaze.gaze import LEFT_PUPIL, RIGHT_PUPIL, Floats
 from streamgaze.windows import Window
-from streamgaze.windows.compiled import kernel
+from streamgaze.windows.compiled import kernel, subroutine
 
 
 def _summary(stem: str) -> tuple[str, ...]:
@@ -43,7 +43,7 @@ def explicit_values(window: Window) -> Floats:
 EXPLICIT = register(Family("explicit", FEATURES, explicit_values))
 
 
-@kernel
+@subroutine
 def _time(spans: Floats, out: Floats) -> None:
     durations = np.empty(len(spans))
     for k in range(len(spans)):

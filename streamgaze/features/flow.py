@@ -12,7 +12,7 @@ from streamgaze.features.events import cyclopean
 from streamgaze.features.registry import Family, register, slots
 from streamgaze.gaze import Floats
 from streamgaze.windows import Window
-from streamgaze.windows.compiled import finite_kernel, kernel
+from streamgaze.windows.compiled import finite_subroutine, kernel, subroutine
 
 LAGS = (0.05, 0.2, 0.6, 1.5)
 """Seconds over which gaze is compared with itself."""
@@ -57,38 +57,40 @@ FLOW = register(Family("flow", FLOW_FEATURES, flow_values))
 def _flow(samples: Floats, rate: float) -> Floats:
     out = np.zeros(_COUNT)
     x, y = cyclopean(samples)
-    seen = _fill(x, y)
-    if seen.sum() < 8:
+    seen, known = _fill(x, y)
+    if known < 8:
         return out
     x, y = _smoothed(x), _smoothed(y)
     for k in range(len(LAGS)):
         lag = min(max(1, round(LAGS[k] * rate)), len(x) // 2)
         _apart(x, seen, lag, out[_FLOWS + 2 * k * len(SCALES) :])
         _apart(y, seen, lag, out[_FLOWS + (2 * k + 1) * len(SCALES) :])
-    _jumps(x, y, seen, rate, out)
+    _jumps(x, y, seen, known / rate, rate, out)
     _glides(x, y, seen, rate, out)
     _extent(x, seen, out[_AT.extent_std_x :])
     _extent(y, seen, out[_AT.extent_std_y :])
     return out
 
 
-@kernel
-def _fill(x: Floats, y: Floats) -> Floats:
-    """Fill holes as if gaze had jumped in their middle, and return 1 where there was none."""
-    n, i = len(x), 0
-    seen = np.ones(n)
+@subroutine
+def _fill(x: Floats, y: Floats) -> tuple[Floats, int]:
+    """Fill holes as if gaze had jumped in their middle. Gives 1s where there was none, counted."""
+    n, i, known = len(x), 0, 0
+    seen = np.zeros(n)
     while i < n:
         first = i
         while i < n and x[i] != x[i]:
             i += 1
         for j in range(first, i):
             source = first - 1 if first and (i == n or 2 * j < first + i) else min(i, n - 1)
-            x[j], y[j], seen[j] = x[source], y[source], 0.0
+            x[j], y[j] = x[source], y[source]
+        if i < n:
+            seen[i], known = 1.0, known + 1
         i += 1
-    return seen
+    return seen, known
 
 
-@finite_kernel
+@finite_subroutine
 def _smoothed(x: Floats) -> Floats:
     """A median of three, which removes a stray sample, and then a light mean."""
     middle, out = x.copy(), x.copy()
@@ -99,7 +101,7 @@ def _smoothed(x: Floats) -> Floats:
     return out
 
 
-@finite_kernel
+@finite_subroutine
 def _apart(x: Floats, seen: Floats, lag: int, out: Floats) -> None:
     later, also_seen = x[lag:], seen[lag:]
     for k in range(len(SCALES)):
@@ -111,19 +113,20 @@ def _apart(x: Floats, seen: Floats, lag: int, out: Floats) -> None:
         out[k] = math.sqrt(total / weight)
 
 
-@finite_kernel
-def _jumps(x: Floats, y: Floats, seen: Floats, rate: float, out: Floats) -> None:
+@finite_subroutine
+def _jumps(x: Floats, y: Floats, seen: Floats, seconds: float, rate: float, out: Floats) -> None:
     """Steps beyond the slow movement on both sides of them, and the rests between those."""
     reach = max(1, round(REACH * rate))
     count = len(x) - 3 * reach
     if count < 1:
         return
-    dx, dy = _beyond_slow(x, reach, count), _beyond_slow(y, reach, count)
-    squares, shares = dx * dx + dy * dy, np.empty(count)
-    sizes = np.sqrt(squares + 1e-12)
-    across, upward = dx / sizes, dy / sizes
-    seconds, calm, weight = seen.sum() / rate, 0.0, 1e-9
+    across, upward = _beyond_slow(x, reach, count), _beyond_slow(y, reach, count)
+    squares, shares = np.empty(count), np.empty(count)
+    calm, weight = 0.0, 1e-9
     for i in range(count):
+        squares[i] = across[i] ** 2 + upward[i] ** 2
+        size = math.sqrt(squares[i] + 1e-12)
+        across[i], upward[i] = across[i] / size, upward[i] / size
         own = seen[i + reach] / (squares[i] + 0.25)
         calm, weight = calm + own * squares[i], weight + own
     out[_AT.flow_unrest] = math.log(calm / weight + 0.002) / 2
@@ -147,10 +150,19 @@ def _jumps(x: Floats, y: Floats, seen: Floats, rate: float, out: Floats) -> None
             _turns(shares, across, upward, reach, out[_TURNING + (k - 1) * len(_TURNS) :])
 
 
-@finite_kernel
+@finite_subroutine
+def _steps(x: Floats, lag: int, unit: float) -> Floats:
+    later = x[lag:]
+    steps = np.empty(len(later))
+    for i in range(len(later)):
+        steps[i] = (later[i] - x[i]) / unit
+    return steps
+
+
+@finite_subroutine
 def _beyond_slow(x: Floats, reach: int, count: int) -> Floats:
     """Each step, less the smaller of its two neighbours where they agree."""
-    steps = x[reach:] - x[:-reach]
+    steps = _steps(x, reach, 1.0)
     middle, last, out = steps[reach:], steps[2 * reach :], np.empty(count)
     for i in range(count):
         slow = max(min(steps[i], last[i]), min(max(steps[i], last[i]), 0.0))
@@ -158,7 +170,7 @@ def _beyond_slow(x: Floats, reach: int, count: int) -> Floats:
     return out
 
 
-@finite_kernel
+@finite_subroutine
 def _rests(jumps: Floats, seen: Floats, rate: float, out: Floats) -> None:
     """The time since the last jump, which each sample's share of a jump wears away."""
     age, weight, root, mean, brief, long = 0.0, 1e-9, 0.0, 0.0, 0.0, 0.0
@@ -173,7 +185,7 @@ def _rests(jumps: Floats, seen: Floats, rate: float, out: Floats) -> None:
     out[_REST.brief], out[_REST.long] = brief / weight, math.sqrt(long / weight)
 
 
-@finite_kernel
+@finite_subroutine
 def _turns(jumps: Floats, across: Floats, upward: Floats, reach: int, out: Floats) -> None:
     """Powers of the cosine between each jump and the one before."""
     x, y, weight, mean, square, cube = 0.0, 0.0, 2.0 * reach, 0.0, 0.0, 0.0
@@ -187,13 +199,13 @@ def _turns(jumps: Floats, across: Floats, upward: Floats, reach: int, out: Float
     out[_TURN.cube] = cube / weight
 
 
-@finite_kernel
+@finite_subroutine
 def _glides(x: Floats, y: Floats, seen: Floats, rate: float, out: Floats) -> None:
     """Movement that keeps its speed and direction, as in pursuit or under a turning head."""
     lag = max(1, round(GLIDE_LAG * rate))
     if len(x) <= 2 * lag:
         return
-    vx, vy = (x[lag:] - x[:-lag]) / GLIDE_LAG, (y[lag:] - y[:-lag]) / GLIDE_LAG
+    vx, vy = _steps(x, lag, GLIDE_LAG), _steps(y, lag, GLIDE_LAG)
     next_x, next_y, later = vx[lag:], vy[lag:], seen[2 * lag :]
     for k in range(len(GLIDE_SPEEDS)):
         total, right, up, steady, weight = 0.0, 0.0, 0.0, 0.0, 1e-9
@@ -211,10 +223,12 @@ def _glides(x: Floats, y: Floats, seen: Floats, rate: float, out: Floats) -> Non
             out[_AT.glide_steady] = steady / weight
 
 
-@finite_kernel
+@finite_subroutine
 def _extent(x: Floats, seen: Floats, out: Floats) -> None:
-    weight = seen.sum()
-    centre = (x * seen).sum() / weight
+    weight, centre = 0.0, 0.0
+    for i in range(len(x)):
+        weight, centre = weight + seen[i], centre + x[i] * seen[i]
+    centre /= weight
     mean, second, third, trend = 0.0, 0.0, 0.0, 0.0
     for i in range(len(x)):
         off = (x[i] - centre) * seen[i]

@@ -66,8 +66,9 @@ def _holes(samples: Floats, blinks: Floats, rate: float) -> Floats:
     out[_AT.lid_rise] /= max(crossed, 1)
     out[_AT.lid_still] /= tracked
     out[_AT.lid_closest] = n / rate
+    durations = np.empty(len(blinks))
     for k in range(len(blinks)):
-        seconds = blinks[k, 1] - blinks[k, 0]
+        seconds = durations[k] = blinks[k, 1] - blinks[k, 0]
         out[_AT.lid_rate] += 1 / tracked
         out[_AT.lid_share] += seconds / tracked
         out[_AT.lid_mean] += seconds / len(blinks)
@@ -75,5 +76,5 @@ def _holes(samples: Floats, blinks: Floats, rate: float) -> Floats:
         out[_AT.lid_min] = min(out[_AT.lid_min], seconds) if k else seconds
         if k:
             out[_AT.lid_closest] = min(out[_AT.lid_closest], blinks[k, 0] - blinks[k - 1, 1])
-    tally(blinks[:, 1] - blinks[:, 0], BLINK_EDGES, 1.0, out[_AT.lid_band_0 :])
+    tally(durations, BLINK_EDGES, 1.0, out[_AT.lid_band_0 :])
     return out

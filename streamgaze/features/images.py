@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamgaze.errors import StreamgazeError
+from streamgaze.features.summaries import extremes
 from streamgaze.gaze import Floats
 from streamgaze.windows import Window
-from streamgaze.windows.compiled import finite_kernel, kernel
+from streamgaze.windows.compiled import finite_subroutine, kernel, subroutine
 from streamgaze.windows.filling import fill_eyes
 
 ALGORITHMS = ("mtf", "gasf", "gadf")
@@ -82,7 +83,7 @@ def _factors(series: Floats, ordered: Floats, algorithms: NDArray[np.int64]) -> 
     return out
 
 
-@kernel
+@subroutine
 def _edges(ordered: Floats) -> Floats:
     """The quantile bins' inner edges. One that ties with the next becomes infinite."""
     edges = np.empty(BINS - 1)
@@ -97,7 +98,7 @@ def _edges(ordered: Floats) -> Floats:
     return edges
 
 
-@kernel
+@subroutine
 def _markov(x: Floats, edges: Floats, bounds: NDArray[np.int64], out: Floats) -> None:
     """H W H', with H the segments' shares of each bin and W the transition matrix."""
     bins = np.empty(len(x), np.uint64)
@@ -118,9 +119,11 @@ def _markov(x: Floats, edges: Floats, bounds: NDArray[np.int64], out: Floats) ->
     for a in range(BINS):
         for j in range(IMAGE_SIZE):
             right[a, j] = counts[a, j] / (bounds[j + 1] - bounds[j])
-        leaving = max(steps[a].sum(), 1)
+        leaving = 0
         for b in range(BINS):
-            chance = steps[a, b] / leaving
+            leaving += steps[a, b]
+        for b in range(BINS):
+            chance = steps[a, b] / (leaving or 1)
             for j in range(IMAGE_SIZE):
                 left[b, j] += right[a, j] * chance
     scale, offset = _scaling(left, right, BINS)
@@ -130,7 +133,7 @@ def _markov(x: Floats, edges: Floats, bounds: NDArray[np.int64], out: Floats) ->
             left[b, j] = left[b, j] * scale + offset
 
 
-@finite_kernel
+@finite_subroutine
 def _angles(x: Floats, bounds: NDArray[np.int64]) -> Floats:
     """Cosine and sine of each segment's mean, scaled to [-1, 1]."""
     angles = np.empty((2, IMAGE_SIZE))
@@ -140,7 +143,7 @@ def _angles(x: Floats, bounds: NDArray[np.int64]) -> Floats:
         for t in range(len(segment)):
             total += segment[t]
         means[j] = total / len(segment)
-    low, high = means.min(), means.max()
+    low, high = extremes(means)
     # Rounding in the means of a constant series is not signal.
     flat = high - low <= _FLAT * max(1.0, abs(low), abs(high))
     for j in range(IMAGE_SIZE):
@@ -149,7 +152,7 @@ def _angles(x: Floats, bounds: NDArray[np.int64]) -> Floats:
     return angles
 
 
-@kernel
+@subroutine
 def _gramian(angles: Floats, summation: bool, out: Floats) -> None:
     """cos(a + b) or sin(a - b), with a third row for the offset."""
     left, right = out[0], out[1]
@@ -162,10 +165,12 @@ def _gramian(angles: Floats, summation: bool, out: Floats) -> None:
         left[0, j], left[1, j], left[2, j] = left[0, j] * scale, left[1, j] * scale, offset
 
 
-@finite_kernel
+@finite_subroutine
 def _scaling(left: Floats, right: Floats, rank: int) -> tuple[float, float]:
     """The scale and offset that bring the factors' product to [-1, 1], or to 0 if it is flat."""
-    row, lows, highs = np.empty(IMAGE_SIZE), np.full(IMAGE_SIZE, 9.0), np.full(IMAGE_SIZE, -9.0)
+    row, lows, highs = np.empty(IMAGE_SIZE), np.empty(IMAGE_SIZE), np.empty(IMAGE_SIZE)
+    for j in range(IMAGE_SIZE):
+        lows[j], highs[j] = 9.0, -9.0
     for i in range(IMAGE_SIZE):
         for j in range(IMAGE_SIZE):
             row[j] = left[0, i] * right[0, j]
@@ -175,7 +180,7 @@ def _scaling(left: Floats, right: Floats, rank: int) -> tuple[float, float]:
                 row[j] += weight * right[k, j]
         for j in range(IMAGE_SIZE):
             lows[j], highs[j] = min(lows[j], row[j]), max(highs[j], row[j])
-    low, high = lows.min(), highs.max()
+    low, high = extremes(lows)[0], extremes(highs)[1]
     if high - low < _FLAT:
         return 0.0, 0.0
     return 2 / (high - low), -1 - 2 * low / (high - low)

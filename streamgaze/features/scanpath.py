@@ -11,10 +11,10 @@ from streamgaze.features.events import cyclopean
 from streamgaze.features.holes import FLICKER, HOLE_FEATURES, HOLES, SAME_PLACE
 from streamgaze.features.registry import Family, register, slots
 from streamgaze.features.shifts import SMALLEST_STEP, gaze_shifts, measure_steps, slow_speed
-from streamgaze.features.summaries import mean_std, quantile, tally
+from streamgaze.features.summaries import extremes, mean_std, quantile, tally
 from streamgaze.gaze import Floats
 from streamgaze.windows import Window
-from streamgaze.windows.compiled import kernel
+from streamgaze.windows.compiled import kernel, subroutine
 from streamgaze.windows.filling import bridge
 
 _SPREAD = ("mean", "std", "q25", "median", "q75", "max")
@@ -96,7 +96,7 @@ def _scanpath(samples: Floats, rate: float) -> Floats:
     return out
 
 
-@kernel
+@subroutine
 def _spread(logs: Floats, out: Floats) -> float:
     """Write ``_SPREAD`` to ``out``, and return the mean change from one value to the next."""
     change = 0.0
@@ -108,7 +108,7 @@ def _spread(logs: Floats, out: Floats) -> float:
     return change
 
 
-@kernel
+@subroutine
 def _holds(x: Floats, shifts: Floats, rate: float, out: Floats) -> None:
     """The stretches between shifts and holes: log durations, and the time spent in each kind."""
     logs = np.empty(len(x))
@@ -132,7 +132,7 @@ def _holds(x: Floats, shifts: Floats, rate: float, out: Floats) -> None:
     out[_HOLD.hold_change] = _spread(logs[:found], out)
 
 
-@kernel
+@subroutine
 def _shifts(shifts: Floats, seen: float, out: Floats) -> None:
     """Log sizes, rates, directions, and how each shift follows on the one before."""
     count = len(shifts)
@@ -155,7 +155,7 @@ def _shifts(shifts: Floats, seen: float, out: Floats) -> None:
     out[_SHIFT.shift_size_change] = _spread(logs, out)
 
 
-@kernel
+@subroutine
 def _kinds(shifts: Floats, seen: float, out: Floats) -> None:
     """The square root of the rate of shifts of each size and direction."""
     for k in range(len(shifts)):
@@ -167,7 +167,7 @@ def _kinds(shifts: Floats, seen: float, out: Floats) -> None:
         out[k] = math.sqrt(out[k])
 
 
-@kernel
+@subroutine
 def _field(x: Floats, rate: float, out: Floats) -> None:
     """How widely gaze lies along one axis, and how far it gets in half a second and in two."""
     values, known = np.empty(len(x)), 0
@@ -176,7 +176,8 @@ def _field(x: Floats, rate: float, out: Floats) -> None:
         known += value == value
     values = values[:known]
     mean, std = mean_std(values)
-    out[_FIELD.std], out[_FIELD.range] = std, values.max() - values.min()
+    low, high = extremes(values)
+    out[_FIELD.std], out[_FIELD.range] = std, high - low
     for value in values:
         out[_FIELD.skew] += ((value - mean) / (std + 0.5)) ** 3 / known
     for k, seconds in enumerate((0.5, 2.0)):
@@ -185,7 +186,7 @@ def _field(x: Floats, rate: float, out: Floats) -> None:
             out[_FIELD.near + k] += math.sqrt(abs(values[i + lag] - values[i])) / (known - lag)
 
 
-@kernel
+@subroutine
 def _path(shifts: Floats, out: Floats) -> None:
     """The spread of the path that the shifts alone trace, and how often it comes back."""
     count = len(shifts)

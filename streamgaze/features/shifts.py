@@ -10,7 +10,7 @@ import numpy as np
 
 from streamgaze.features.summaries import quantile
 from streamgaze.gaze import Floats
-from streamgaze.windows.compiled import kernel
+from streamgaze.windows.compiled import subroutine
 
 REACH = 1 / 30
 """Seconds of gaze that are averaged on each side of a moment to measure the step there."""
@@ -22,7 +22,7 @@ SLOW_SPEED = 45.0
 """Degrees a second beyond which a step is not taken for slow movement at first sight."""
 
 
-@kernel
+@subroutine
 def measure_steps(x: Floats, y: Floats, rate: float) -> tuple[Floats, Floats, float]:
     """The (2, n) step at each moment, the slow part of it, and the size that noise can reach."""
     n, reach = len(x), max(1, round(REACH * rate))
@@ -45,7 +45,7 @@ def measure_steps(x: Floats, y: Floats, rate: float) -> tuple[Floats, Floats, fl
     return steps, slow, noise
 
 
-@kernel
+@subroutine
 def slow_speed(steps: Floats, slow: Floats, rate: float) -> float:
     """The mean, in degrees a second."""
     total, known = 0.0, 0
@@ -55,7 +55,7 @@ def slow_speed(steps: Floats, slow: Floats, rate: float) -> float:
     return total / max(known, 1) * rate / max(1, round(REACH * rate))
 
 
-@kernel
+@subroutine
 def gaze_shifts(
     x: Floats, y: Floats, rate: float, steps: Floats, slow: Floats, threshold: float
 ) -> Floats:
@@ -81,7 +81,7 @@ def gaze_shifts(
     return shifts[:found]
 
 
-@kernel
+@subroutine
 def _follow(steps: Floats, slow: Floats, limit: float, reach: int) -> None:
     """Set ``slow`` to the moving mean of the steps that lie within ``limit`` of it."""
     n = steps.shape[1]

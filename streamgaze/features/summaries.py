@@ -3,12 +3,12 @@
 import math
 
 from streamgaze.gaze import Floats
-from streamgaze.windows.compiled import finite_kernel, kernel
+from streamgaze.windows.compiled import finite_subroutine, subroutine
 
 STATISTICS = ("mean", "std", "median", "max", "min", "range", "kurtosis", "skew")
 
 
-@finite_kernel
+@finite_subroutine
 def mean_std(values: Floats) -> tuple[float, float]:
     if len(values) == 0:
         return 0.0, 0.0
@@ -21,12 +21,18 @@ def mean_std(values: Floats) -> tuple[float, float]:
     return mean, (squares / len(values)) ** 0.5
 
 
-@kernel
-def select(values: Floats, k: int) -> float:
-    """The ``k``-th smallest, by quickselect in place.
+@subroutine
+def extremes(values: Floats) -> tuple[float, float]:
+    """The least and the most of one or more numbers."""
+    low = high = values[0]
+    for i in range(len(values)):
+        low, high = values[i] if values[i] < low else low, values[i] if values[i] > high else high
+    return low, high
 
-    numba's own median and sort would add many seconds of compiling to the first run.
-    """
+
+@subroutine
+def select(values: Floats, k: int) -> float:
+    """The ``k``-th smallest, by quickselect in place."""
     low, high = 0, len(values) - 1
     while low < high:
         pivot, i, j = values[k], low, high
@@ -45,7 +51,7 @@ def select(values: Floats, k: int) -> float:
     return values[k]
 
 
-@kernel
+@subroutine
 def quantile(values: Floats, share: float) -> float:
     """Linearly interpolated. Reorders ``values``."""
     if len(values) == 0:
@@ -53,11 +59,11 @@ def quantile(values: Floats, share: float) -> float:
     position = share * (len(values) - 1)
     below = int(position)
     low = select(values, below)
-    high = low if below + 1 == len(values) else values[below + 1 :].min()
+    high = low if below + 1 == len(values) else extremes(values[below + 1 :])[0]
     return low + (high - low) * (position - below)
 
 
-@kernel
+@subroutine
 def summarise(values: Floats, out: Floats) -> None:
     """Write ``STATISTICS`` to ``out``, which starts as zeros. Reorders ``values``."""
     if len(values) == 0:
@@ -74,7 +80,7 @@ def summarise(values: Floats, out: Floats) -> None:
         out[6], out[7] = fourth / len(values) / std**4 - 3, third / len(values) / std**3
 
 
-@kernel
+@subroutine
 def tally(seconds: Floats, edges: Floats, per: float, out: Floats) -> None:
     """The square root of the count in each band."""
     for value in seconds:

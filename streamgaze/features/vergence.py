@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from streamgaze.features.events import Spans
 from streamgaze.features.summaries import mean_std
 from streamgaze.gaze import LEFT_X, LEFT_Y, RIGHT_X, RIGHT_Y, Floats
-from streamgaze.windows.compiled import kernel
+from streamgaze.windows.compiled import subroutine
 
 MEASURES = ("disparity", "horizontal", "tilt", "centroid", "circle", "circle_norm")
 _SMALLEST_RADII = 0.01
 _SLACK = 1e-12
 
 
-@kernel
+@subroutine
 def enclosing_circle(x: Floats, y: Floats) -> tuple[float, float, float]:
     """Centre and radius of the smallest circle around the points.
 
@@ -43,7 +43,7 @@ def enclosing_circle(x: Floats, y: Floats) -> tuple[float, float, float]:
     return cx, cy, math.sqrt(squared)
 
 
-@kernel
+@subroutine
 def vergence(samples: Floats, binocular: NDArray[np.bool_], spans: Spans, out: Floats) -> None:
     """Write the mean and the standard deviation of each of ``MEASURES`` to ``out``."""
     n = len(samples)

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamgaze.errors import StreamgazeError, worded
+from streamgaze.features import refusals
+from streamgaze.features.ahead import compiling_ahead
 from streamgaze.gaze import Tracker
 from streamgaze.models import UNKNOWN, Prediction
 from streamgaze.models.classify import BATCH, Answer, classify
@@ -90,10 +92,13 @@ class Predictor(Referenced):
             self.start_baseline(baseline)
 
         if not isinstance(model, OwnModel):
-            from streamgaze.models.engine import engine_for
+            with compiling_ahead(model.recipe.inputs) as waiting:
+                from streamgaze.models.engine import engine_for
 
-            for length in self.windows:  # so that a wrong device or damaged weights show now
-                engine_for(model, length, device)
+                for length in self.windows:  # so that a wrong device or damaged weights show now
+                    engine_for(model, length, device)
+                if waiting:
+                    refusals(self._made_up(), model.recipe.inputs)
 
     def push(self, time: ArrayLike, samples: ArrayLike) -> list[Prediction]:
         """Add samples, in any number, and classify the windows that they complete.
@@ -137,11 +142,7 @@ class Predictor(Referenced):
 
     def warm(self) -> None:
         """Load the kernels and run each network once, so that the first window is on time."""
-        time = np.arange(0, max(self.windows) + 0.5, 0.01)
-        samples = 4 + np.sin(time[:, None] * np.arange(1, 7))
-        for length in self.windows:
-            buffer = WindowBuffer(length, 100, self.model.recipe.preprocessing)
-            classify(self.model, buffer.push(time, samples), self.device)
+        classify(self.model, self._made_up(), self.device)
         self._warm_reference()
 
     def advice(self, tracker: Tracker) -> list[str]:
@@ -239,6 +240,13 @@ class Predictor(Referenced):
                 "Under half of the baseline recording has a usable signal. Record it again."
             )
         return collector.result(self.model, self.participant)
+
+    def _made_up(self) -> list[Window]:
+        """A window of each length."""
+        time = np.arange(0, max(self.windows) + 0.5, 0.01)
+        samples = 4 + np.sin(time[:, None] * np.arange(1, 7))
+        buffers = [WindowBuffer(n, 100, self.model.recipe.preprocessing) for n in self.windows]
+        return [window for buffer in buffers for window in buffer.push(time, samples)]
 
     def _parts(self) -> dict[str, Any]:
         """All that remembers earlier windows. Each names in ``KEPT`` what a snapshot holds."""

@@ -3,11 +3,11 @@
 import numpy as np
 
 from streamgaze.gaze import CLOSED_BITS, LEFT_X, LEFT_Y, RIGHT_X, Floats
-from streamgaze.windows.compiled import kernel
+from streamgaze.windows.compiled import subroutine
 from streamgaze.windows.resampling import Micros
 
 
-@kernel
+@subroutine
 def survey(
     time: Micros, raw: Floats, start: int, end: int, period: float, longest: float, shortest: float
 ) -> tuple[Floats, float, float]:
@@ -52,16 +52,16 @@ def survey(
     return holes[:found], end - start - missing, stillest
 
 
-@kernel
+@subroutine
 def closed_samples(raw: Floats) -> int:
     """How many of the samples are marked as ``CLOSED``."""
-    bits, count = raw.view(np.int64), 0
-    for i in range(len(bits)):
-        count += bits[i, LEFT_X] == CLOSED_BITS
+    count = 0
+    for i in range(len(raw)):
+        count += np.float64(raw[i, LEFT_X]).view(np.int64) == CLOSED_BITS
     return count
 
 
-@kernel
+@subroutine
 def remove_holes(
     samples: Floats, holes: Floats, start: int, step: float, margin: float, longest_blink: float
 ) -> Floats:

@@ -186,8 +186,10 @@ class WindowBuffer:
         self._time[:held], self._samples[:held], self._held = time, samples, held
 
     def _cut(self) -> Window:
+        start = self._end - self._length
+        rows = slice(*self._time[: self._held].searchsorted((start, self._end)).tolist())
         samples, binocular, blinks, quality, source_rate, frozen, silent_for, closed = _prepare(
-            self._time, self._samples, self._held, self._end - self._length, self._end,
+            self._time[rows], self._samples[rows], start, self._end,
             self._count, self._pupil_hole, *self._limits,
         )  # fmt: skip
         return Window(
@@ -246,9 +248,8 @@ def _admit(
 
 @kernel
 def _prepare(
-    held_time: Micros,
-    held_samples: Floats,
-    held: int,
+    time: Micros,
+    raw: Floats,
     start: int,
     end: int,
     count: int,
@@ -258,8 +259,6 @@ def _prepare(
     blink_max: float,
     margin: float,
 ) -> tuple[Floats, NDArray[np.bool_], Floats, float, float, bool, float, float]:
-    first, last = np.searchsorted(held_time[:held], start), np.searchsorted(held_time[:held], end)
-    time, raw = held_time[first:last], held_samples[first:last]
     period, longest = spacing(time)
     holes, valid, stillest = survey(time, raw, start, end, period, longest, blink_min)
     samples = resample(time, raw, start, count, step, period, longest)

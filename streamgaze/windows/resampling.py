@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamgaze.gaze import Floats
-from streamgaze.windows.compiled import kernel
+from streamgaze.windows.compiled import subroutine
 
 Micros = NDArray[np.int64]
 
@@ -13,7 +13,7 @@ _SHORTEST_GAP = 25_000.0
 _LONGEST_STEP = 100_000.0
 
 
-@kernel
+@subroutine
 def spacing(time: Micros) -> tuple[float, float]:
     """The mean step between samples, gaps aside, and the longest step that is not a gap."""
     steps = len(time) - 1
@@ -40,7 +40,7 @@ def spacing(time: Micros) -> tuple[float, float]:
     return (total / count if count else (time[-1] - time[0]) / steps), longest
 
 
-@kernel
+@subroutine
 def resample(
     time: Micros, raw: Floats, start: int, count: int, step: float, period: float, longest: float
 ) -> Floats:

@@ -21,7 +21,7 @@ from streamgaze.reference.measuring.matching import (
     watch_head,
     weigh,
 )
-from streamgaze.windows.compiled import kernel
+from streamgaze.windows.compiled import kernel, subroutine
 
 MEASURES = (
     *("on_spot", "on_spot_usual", "nearby", "nearby_usual", "off_centre", "off_centre_usual"),
@@ -188,7 +188,7 @@ def _pool(rows: Floats, end: int, frames: int) -> tuple[Floats, float]:
     return means, least / frames
 
 
-@kernel
+@subroutine
 def _calibrate(now: Floats, people: Floats) -> None:
     """Follow each person's centre and spread, over the frames that the viewer had."""
     if np.isnan(now[0, 0]):
@@ -204,13 +204,13 @@ def _calibrate(now: Floats, people: Floats) -> None:
             person[_SPREAD] = (total + _PRIOR_SPREAD * _PRIOR_FRAMES) / (weight + _PRIOR_FRAMES)
 
 
-@kernel
+@subroutine
 def _trust(people: Floats, k: int) -> float:
     """A member who moves with the others counts for more than one who does not."""
     return 0.03 + max(people[k, _AGREEMENT], 0.0) / (people[k, _WEIGHT] + 100)
 
 
-@kernel
+@subroutine
 def _places(mine: Floats, theirs: Floats, people: Floats, work: Floats, row: Floats) -> bool:
     """How near the viewer looks to where the others do, and they to each other."""
     count = 0
@@ -245,13 +245,13 @@ def _places(mine: Floats, theirs: Floats, people: Floats, work: Floats, row: Flo
     return True
 
 
-@kernel
+@subroutine
 def _bump(work: Floats, first: int, second: int, width: float) -> float:
     apart = (work[first, 0] - work[second, 0]) ** 2 + (work[first, 1] - work[second, 1]) ** 2
     return (width**2 / (width**2 + apart)) ** 2
 
 
-@kernel
+@subroutine
 def _heading(
     recent: Floats, at: int, frames: int, k: int, people: Floats
 ) -> tuple[float, float, float]:
@@ -263,7 +263,7 @@ def _heading(
     return x / unit, y / unit, length / unit
 
 
-@kernel
+@subroutine
 def _movements(
     recent: Floats, mine: int, theirs: int, frames: int, people: Floats, row: Floats
 ) -> None:
@@ -283,7 +283,7 @@ def _movements(
         row[2], row[3] = own_length, length / weight
 
 
-@kernel
+@subroutine
 def _headings(
     recent: Floats, at: int, frames: int, people: Floats, work: Floats, out: Floats
 ) -> None:

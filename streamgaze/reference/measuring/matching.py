@@ -12,7 +12,7 @@ import numpy as np
 
 from streamgaze.gaze import Floats
 from streamgaze.reference.measuring.frames import RATE
-from streamgaze.windows.compiled import kernel
+from streamgaze.windows.compiled import subroutine
 
 MAX_LAG = 2 * RATE
 """Frames by which a start may be off and still be corrected."""
@@ -63,7 +63,7 @@ def no_evidence() -> tuple[Floats, Floats]:
     return np.zeros((4, 2 * FURTHEST + 1)), np.zeros(LAG + 1)
 
 
-@kernel
+@subroutine
 def weigh(headings: Floats, at: int, by_lag: Floats, tally: Floats) -> None:
     """Add frame ``at`` to the evidence, and set ``tally[LAG]`` and ``tally[MATCH]``.
 
@@ -107,7 +107,7 @@ def weigh(headings: Floats, at: int, by_lag: Floats, tally: Floats) -> None:
         tally[MATCH] = _decide(by_lag[0, slot], math.sqrt(by_lag[1, slot]), tally)
 
 
-@kernel
+@subroutine
 def _has_slipped(by_lag: Floats, lately: int, slot: int, tally: Floats) -> bool:
     """Whether the viewer has lately followed at another lag. Earlier evidence is then dropped."""
     total, noise = by_lag[2, lately], math.sqrt(by_lag[3, lately])
@@ -124,14 +124,14 @@ def _has_slipped(by_lag: Floats, lately: int, slot: int, tally: Floats) -> bool:
     return True
 
 
-@kernel
+@subroutine
 def _product(headings: Floats, at: int, lag: int, own_axis: int, axis: int) -> float:
     own = headings[(at - max(-lag, 0)) % len(headings), 0]
     group = headings[(at - max(lag, 0)) % len(headings), 1]
     return own[0, own_axis] * group[0, axis] + own[1, own_axis] * group[1, axis]
 
 
-@kernel
+@subroutine
 def _decide(total: float, noise: float, tally: Floats) -> int:
     x = tally[_XX] / (math.sqrt(tally[_XX_SQUARED]) + 1e-9)
     y = tally[_YY] / (math.sqrt(tally[_YY_SQUARED]) + 1e-9)
