@@ -1,3 +1,4 @@
+import logging
 import os
 import subprocess
 import sys
@@ -20,6 +21,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+COMPILING = "Compiling for this computer, which takes some seconds. Later runs start sooner.\n"
+"""Whichever test runs first would hear this."""
+logging.getLogger("streamgaze.windows.compiled").addFilter(lambda line: line.msg not in COMPILING)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -69,6 +74,7 @@ def run():
         )
         assert "Traceback" not in done.stderr, done.stderr
         assert (done.returncode == 0) == ok, done.stderr
+        done.stderr = done.stderr.replace(COMPILING, "")
         return done
 
     return run

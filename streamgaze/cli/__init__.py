@@ -98,6 +98,6 @@ def main() -> None:
     threading.excepthook = lambda lost: threads.report("A background task", lost.exc_value)
     if _BATCH.intersection(sys.argv[1:2]):
         # Searching torch's and numba's objects for garbage takes a third of a short run.
-        gc.set_threshold(200_000)
+        gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
     cli(prog_name="streamgaze")
