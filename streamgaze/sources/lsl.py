@@ -54,7 +54,9 @@ class LslSource(Source):
             self._correct(reader, offer, inlets.PATIENCE if first and not offer.is_local else 0.0)
             reader.inlet.open_stream(inlets.PATIENCE)
         except inlets.gone():
-            raise _unreachable(offer) from None
+            # A search may still list a stream that has just closed. No firewall is to blame then.
+            was_open = self._offer and self._offer.uid == offer.uid
+            raise (self._gone() if was_open else _unreachable(offer)) from None
         self._offer, self._markers.gaze = offer, offer.stream
         self._connect(f"LSL stream {offer.stream}", "Check the tracker and its LSL app.")
         if first:

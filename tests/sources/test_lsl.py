@@ -120,6 +120,13 @@ def test_killed_then_restarted(outlet, got, source_id):
     assert got.samples[-1, 0] == 7
 
 
+def test_a_stream_that_closed_is_gone_though_a_search_still_lists_it(outlet, got, monkeypatch):
+    offers, searches = inlets.search(), []
+    monkeypatch.setattr(inlets, "search", lambda *_, **__: searches.append(1) or offers)
+    outlet.close()
+    until(lambda: len(searches) > 1 and is_gone(got.source))
+
+
 def test_it_never_moves_to_another_host(network, outlet, got):
     outlet.close()
     until(lambda: is_gone(got.source))
