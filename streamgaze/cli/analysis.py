@@ -37,9 +37,11 @@ _OPTIONS = (
         multiple=True,
         help="Window length; repeat it for several.  [default: all that the model has]",
     ),
-    click.option("--settings", metavar="FILE", help="Those that --precision saved."),
-    click.option("--step", type=Seconds(), help="Between windows.  [default: 0.25]"),
-    click.option("--device", metavar="NAME", default="auto", help="auto, cpu, cuda or mps."),
+    click.option("--settings", metavar="FILE", help="Use the settings that --precision saved."),
+    click.option("--step", type=Seconds(), help="Time between windows.  [default: 0.25]"),
+    click.option(
+        "--device", metavar="NAME", default="auto", help="Compute on auto, cpu, cuda or mps."
+    ),
     click.option(
         "--baseline",
         metavar="SECONDS|FILE|none",
@@ -47,20 +49,44 @@ _OPTIONS = (
         help="Read windows against the wearer's ordinary gaze: the first seconds, or a recording.",
     ),
     reference_options,
-    click.option("--smoothing", type=Seconds(), help="How long evidence counts toward the state."),
     click.option(
-        "--threshold", type=float, help="Probability of internal that divides the states."
+        "--smoothing",
+        type=Seconds(),
+        help="Smooth the probability over about this long.  [default: the model's]",
     ),
-    click.option("--hysteresis", type=float, help="How far past the threshold the state changes."),
     click.option(
-        "--undecided", type=float, help="From this probability to the threshold, say unknown."
+        "--threshold",
+        type=float,
+        help="The state is internal above this smoothed probability.  [default: 0.5]",
     ),
-    click.option("--cue", metavar="CLASS", help="Whose onset is a cue.  [default: internal]"),
     click.option(
-        "--trigger-window", type=Seconds(), help="The window that triggers.  [default: longest]"
+        "--hysteresis",
+        type=float,
+        help="How far past the threshold it must go to change the state.",
     ),
-    click.option("--dwell", type=Seconds(), help="How long a state must hold to trigger."),
-    click.option("--refractory", type=Seconds(), help="Least time between two triggers."),
+    click.option(
+        "--undecided",
+        type=float,
+        help="Between this probability and the threshold, the state is unknown.",
+    ),
+    click.option(
+        "--cue", metavar="CLASS", help="A switch to this class is a cue.  [default: internal]"
+    ),
+    click.option(
+        "--trigger-window",
+        type=Seconds(),
+        help="The window length that drives the trigger.  [default: the longest]",
+    ),
+    click.option(
+        "--dwell",
+        type=Seconds(),
+        help="How long a new state must hold before the trigger follows.  [default: 1]",
+    ),
+    click.option(
+        "--refractory",
+        type=Seconds(),
+        help="The least time between two switches of the trigger.  [default: 5]",
+    ),
 )
 _RESULTS = (
     click.option("--jsonl", metavar="PATH|-", help="Write each prediction as a line of JSON."),

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 def command(
     file: Path, out: str | None, preset: str, seed: int, head_mounted: bool | None, layout: "Layout"
 ) -> None:
-    """Write a copy of a recording with simulated head movement (EMULATE), as a plain table."""
+    """Copy a recording to a table, with simulated head movement."""
     from streamgaze.formats import read_with, write_table
     from streamgaze.training.head_movement import augment
 

@@ -36,8 +36,10 @@ def _print_texts(context: click.Context, _option: click.Parameter, wanted: bool)
     help="Leave out mean pupil size and vergence, for use in other light or at another distance.",
 )
 @click.option("--record", metavar="FILE.xdf", help="The task's recording.  [default: ID.xdf]")
-@click.option("--rounds", default=3, show_default=True, help="Of the six tasks, 1 to 20.")
-@click.option("--block", default=12, show_default=True, help="Seconds a task, 5 to 60.")
+@click.option(
+    "--rounds", default=3, show_default=True, help="How often each of the six tasks comes, 1 to 20."
+)
+@click.option("--block", default=12, show_default=True, help="Seconds for each task, 5 to 60.")
 @click.option("--texts", metavar="FILE.json", help="The task in another language.")
 @click.option(
     "--print-texts",
@@ -47,13 +49,15 @@ def _print_texts(context: click.Context, _option: click.Parameter, wanted: bool)
     callback=_print_texts,
     help="Print the task's texts, to be translated, and exit.",
 )
-@click.option("--web-port", type=click.IntRange(0, 65535), metavar="PORT", help="Of the page.")
+@click.option(
+    "--web-port", type=click.IntRange(0, 65535), metavar="PORT", help="The task page's port."
+)
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 @wait_option
 @labelling_options
 @layout_options
 def command(source: str, no_browser: bool, **options: Any) -> None:
-    """Fit a personal model, from a ten-minute task in the browser or a labelled recording.
+    """Fit a personal model, from a ten-minute task or a recording.
 
     SOURCE is pupil://HOST[:PORT], neon://HOST[:PORT] or lsl://[NAME]. FILE has blocks labelled
     external and internal.

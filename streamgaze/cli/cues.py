@@ -13,7 +13,7 @@ from streamgaze.cli.tables import table_options, write_result
 @choice_options
 @table_options
 def command(recordings: Any, analysis: dict[str, Any], since: str | None, out: str) -> None:
-    """List the cues of recordings, to give a control group the same times.
+    """List the cues of recordings, to reuse in a control group.
 
     A recording that `monitor` made gives the cues that it gave live.
     """

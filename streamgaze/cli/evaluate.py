@@ -15,13 +15,29 @@ _PROTOCOLS = ("person-independent", "person-dependent", "task-independent")
 
 
 @click.command("evaluate")
-@click.option("--out", metavar="DIR", default="evaluation", show_default=True)
+@click.option(
+    "--out", metavar="DIR", default="evaluation", show_default=True, help="The folder to write to."
+)
 @click.option("--force", is_flag=True, help="Replace the report. Finished folds are still reused.")
 @click.option("--model", metavar="MODEL", help="Score this model as it is: a file, or default.")
-@click.option("--protocol", type=click.Choice(_PROTOCOLS), default=_PROTOCOLS[0], show_default=True)
-@click.option("--folds", type=click.IntRange(2), help="[default: 5, or as many as there can be]")
+@click.option(
+    "--protocol",
+    type=click.Choice(_PROTOCOLS),
+    default=_PROTOCOLS[0],
+    show_default=True,
+    help="Test on new people, on new trials of each person, or on new tasks.",
+)
+@click.option(
+    "--folds",
+    type=click.IntRange(2),
+    help="Rounds of training and testing.  [default: 5, or as many as there can be]",
+)
 @click.option("--leave-one-out", is_flag=True, help="A fold for each person, or each trial.")
-@click.option("--inner-folds", type=click.IntRange(2), help="Also score choosing among settings.")
+@click.option(
+    "--inner-folds",
+    type=click.IntRange(2),
+    help="Also choose the best setting within each fold, on this many folds.",
+)
 @click.option(
     "--test-augment",
     metavar="PRESET",
@@ -38,17 +54,21 @@ _PROTOCOLS = ("person-independent", "person-dependent", "task-independent")
     help="Choose the threshold at which this share of cues is right, and save it for `monitor`.",
 )
 @click.option("--smoothing", type=Seconds(), help="With --precision, as for `monitor`.")
-@click.option("--dwell", type=Seconds(), help="Likewise.")
-@click.option("--refractory", type=Seconds(), help="Likewise.")
-@click.option("--cue", metavar="CLASS", help="Likewise.")
-@click.option("--jobs", type=click.IntRange(1, 256), help="Folds at once.  [default: one a core]")
+@click.option("--dwell", type=Seconds(), help="With --precision, as for `monitor`.")
+@click.option("--refractory", type=Seconds(), help="With --precision, as for `monitor`.")
+@click.option("--cue", metavar="CLASS", help="With --precision, as for `monitor`.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 256),
+    help="Folds to run at once.  [default: one a core, up to 8]",
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Run the folds on this Dask cluster.")
 @training_options
 def command(out: str, **options: Any) -> None:
-    """Score models on a study, and write report.html, results.json and trials.csv.
+    """Score models on a study, and write a report.
 
-    Repeat --arch, --window or --augment, or list values with commas, to compare settings on the
-    same folds.
+    It writes report.html, results.json and trials.csv. Repeat --arch, --window or --augment, or
+    list values with commas, to compare settings on the same folds.
     """
     from streamgaze.training.evaluation_result import TRIALS
     from streamgaze.training.report import REPORT, RESULTS

@@ -18,14 +18,16 @@ from streamgaze.paths import claim_results
 @click.option(
     "--out",
     metavar="FILE",
-    help="Write the table (.csv) here, not to standard output. Also takes what --images does.",
+    help="Write the table (.csv) here, not to standard output. A .npy or .png acts as --images.",
 )
 @click.option(
     "--images",
     metavar="FILE",
     help="Write every window's ITS images (.npy), or a picture of one window's (.png).",
 )
-@click.option("--at", default=0.0, help="Picture the first usable window that ends after this.")
+@click.option(
+    "--at", default=0.0, help="For a .png, the first usable window that ends after this second."
+)
 @click.option("--force", is_flag=True, help="Replace existing output files.")
 @recordings_options
 def command(
@@ -37,7 +39,7 @@ def command(
     force: bool,
     **options: Any,
 ) -> None:
-    """Write the features and ITS images of each window of recordings, or of a study."""
+    """Write the features and images of each window of recordings."""
     from streamgaze.analysis.feature_export import IMAGE_FILES, window_features
 
     if out and not images and out.lower().endswith(IMAGE_FILES):

@@ -14,7 +14,8 @@ _OPTIONS = (
         "--marker",
         metavar="PATTERN=CLASS[:TASK]",
         multiple=True,
-        help="Markers that start a trial; * is any text, and as TASK, that text. Repeat it.",
+        help="Markers that start a trial of this class, as in 11=internal. * matches any text. "
+        "Repeat it for several.",
     ),
     click.option("--end-marker", metavar="PATTERN", help="Markers that end a trial."),
     click.option("--trial-duration", type=Seconds(), help="How long a trial lasts."),
@@ -33,13 +34,15 @@ _OPTIONS = (
     click.option(
         "--answer-marker",
         metavar="PATTERN",
-        help="Markers with the answer where * is.  [default: answer *]",
+        help="Markers that hold the answer in place of *.  [default: answer *]",
     ),
     click.option("--probe-table", metavar="FILE", help="A table of probes, such as PsychoPy's."),
-    click.option("--probe-column", metavar="NAME", help="Its column of the probes' times."),
-    click.option("--answer-column", metavar="NAME", help="Its column of answers."),
+    click.option("--probe-column", metavar="NAME", help="The probe table's column of times."),
+    click.option("--answer-column", metavar="NAME", help="The probe table's column of answers."),
     click.option(
-        "--sync", metavar="COLUMN=PATTERN", help="Its times that these markers tell of too."
+        "--sync",
+        metavar="COLUMN=PATTERN",
+        help="Line up the probe table by this column of times and these markers.",
     ),
 )
 

@@ -43,12 +43,17 @@ _OUTPUT_OPTIONS = (
         multiple=True,
         help="With --publish ws, a site whose pages need no token.",
     ),
-    click.option("--publish-gaze", is_flag=True, help="With --publish lsl, the gaze too."),
+    click.option("--publish-gaze", is_flag=True, help="With --publish lsl, publish the gaze too."),
     click.option(
-        "--name", default="streamgaze", show_default=True, help="Of LSL streams and OSC addresses."
+        "--name",
+        default="streamgaze",
+        show_default=True,
+        help="How published LSL streams and OSC addresses begin.",
     ),
     click.option("--web", is_flag=True, help="Serve a dashboard to this machine's browser."),
-    click.option("--web-port", type=click.IntRange(0, 65535), metavar="PORT", help="Its port."),
+    click.option(
+        "--web-port", type=click.IntRange(0, 65535), metavar="PORT", help="The dashboard's port."
+    ),
 )
 
 

@@ -34,11 +34,11 @@ def command(
     save_settings: str,
     **results: Any,
 ) -> None:
-    """Predict attention from recordings or a study, exactly as `monitor` does live.
+    """Predict attention from recordings, as `monitor` does live.
 
-    A recording by streamgaze is replayed with its own model, settings, baselines and breaks;
-    options overrule them. It prints a summary of each file, and scores the triggers
-    where a file is labelled.
+    FILE is a recording or a study. A recording by streamgaze is predicted with its own model,
+    settings and baselines, unless options overrule them. Each file gets a summary and, if it is
+    labelled, a score of the triggers.
     """
     if precision is None:
         _predict(recordings, analysis, results)

@@ -16,7 +16,7 @@ from streamgaze.text import printable
 @schedule_options
 @recordings_options
 def command(recordings: Any, out: str, force: bool, **schedule: Any) -> None:
-    """Gather attentive viewers' gaze, for --reference.
+    """Gather attentive viewers' gaze, to compare others with.
 
     FILE is a study whose rows have path, participant and stimulus, and start where the stimulus
     does not begin at the first sample; or recordings, with --stimulus-marker or --stimulus.

@@ -37,7 +37,11 @@ class Seconds(click.ParamType):
 
 duration_option = click.option("--duration", type=Seconds(), help="Stop after this long.")
 wait_option = click.option(
-    "--wait", type=Seconds(), default=10, show_default=True, help="For a source to appear."
+    "--wait",
+    type=Seconds(),
+    default=10,
+    show_default=True,
+    help="How long to wait for a source to appear.",
 )
 markers_option = click.option(
     "--markers",

@@ -14,14 +14,14 @@ _SCHEDULE = (
         "--stimulus",
         metavar="NAME[@SECONDS]",
         multiple=True,
-        help="A stimulus that starts at the first sample, or so much later. Repeat it.",
+        help="This stimulus starts at the first sample, or SECONDS later. Repeat it for several.",
     ),
     click.option(
         "--stimulus-marker",
         metavar="PATTERN[=MEANING]",
         multiple=True,
-        help="Markers that start a stimulus; * is its name, or pause, resume, stop or "
-        "'seek SECONDS'. Repeat it.",
+        help="Markers that say what is playing, as in video/*. The * matches a stimulus's name, "
+        "or pause, resume, stop or 'seek SECONDS'. Repeat it for several.",
     ),
 )
 _REFERENCE = click.option(

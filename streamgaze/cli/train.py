@@ -10,7 +10,7 @@ from streamgaze.cli.training import training_options
 @click.option("--force", is_flag=True, help="Replace the model file if it exists.")
 @training_options
 def command(out: str, **options: Any) -> None:
-    """Train a model on a study: a table of recordings, or labelled recordings.
+    """Train a model on a study, or on labelled recordings.
 
     Ctrl-C stops the training and saves the best weights so far.
     """

@@ -23,8 +23,16 @@ _OPTIONS = (
         help="slim, explicit, simplenet, simplenet-images (or -mtf, -gasf, -gadf), htce-max, "
         "htce-mean or htcse.  [default: slim]",
     ),
-    click.option("--window", "windows", type=Lengths(), multiple=True, help="[default: 3,8]"),
-    click.option("--step", type=Seconds(), help="Between windows.  [default: the window length]"),
+    click.option(
+        "--window",
+        "windows",
+        type=Lengths(),
+        multiple=True,
+        help="Window length; repeat it for several.  [default: 3,8]",
+    ),
+    click.option(
+        "--step", type=Seconds(), help="Time between windows.  [default: the window length]"
+    ),
     click.option("--skip", type=float, metavar="SECONDS", help="Leave out each trial's start."),
     click.option(
         "--augment",
@@ -34,16 +42,18 @@ _OPTIONS = (
     ),
     click.option("--from", "start_from", metavar="MODEL", help="Fine-tune this model, or default."),
     click.option(
-        "--like", metavar="MODEL", help="New weights, with this model's inputs and layers."
+        "--like", metavar="MODEL", help="Train afresh, with this model's inputs and layers."
     ),
     click.option(
         "--features",
         metavar="NAMES",
-        help="Features or families to read, with commas; default is the architecture's.",
+        help="Features or families to read, with commas. `default` stands for the usual ones.",
     ),
-    click.option("--epochs", type=int, help="At most.  [default: 100]"),
+    click.option("--epochs", type=int, help="The most epochs to train for.  [default: 100]"),
     click.option("--patience", type=int, help="Epochs to wait for a better one.  [default: 10]"),
-    click.option("--batch", type=int, help="At most.  [default: slim 512; HTCE 16; else 64]"),
+    click.option(
+        "--batch", type=int, help="The largest batch size.  [default: slim 512; HTCE 16; else 64]"
+    ),
     click.option(
         "--learning-rate", type=float, help="[default: slim 0.004; the papers' 0.0001; else 0.002]"
     ),
@@ -52,17 +62,21 @@ _OPTIONS = (
         "--rate",
         type=float,
         metavar="HZ",
-        help="Resample to.  [default: slim 60; HTCE 200; else 250]",
+        help="Resample gaze to this rate.  [default: slim 60; HTCE 200; else 250]",
     ),
-    click.option("--segments", type=int, help="HTCE: segments an example.  [default: 10]"),
-    click.option("--segment-length", type=int, help="HTCE: samples a segment.  [default: 1024]"),
+    click.option("--segments", type=int, help="HTCE: segments in an example.  [default: 10]"),
+    click.option("--segment-length", type=int, help="HTCE: samples in a segment.  [default: 1024]"),
     click.option(
         "--weights",
         metavar="DATASET=WEIGHT",
         multiple=True,
         help="How much a value of the study's dataset column counts.  [default: 1 each]",
     ),
-    click.option("--renderings", type=int, help="Trackers simulated for events.  [default: 8]"),
+    click.option(
+        "--renderings",
+        type=int,
+        help="For tables of events, how many trackers to simulate.  [default: 8]",
+    ),
     click.option(
         "--dictated",
         type=click.Choice(["auto", "answer", "fit"]),
@@ -70,10 +84,14 @@ _OPTIONS = (
         "it, or fit a new detector of it.  [default: auto]",
     ),
     click.option(
-        "--baseline-class", metavar="CLASS", help="What a baseline shows.  [default: external]"
+        "--baseline-class",
+        metavar="CLASS",
+        help="The class that a wearer is in during a baseline.  [default: external]",
     ),
-    click.option("--seed", type=int, help="[default: 0]"),
-    click.option("--device", metavar="NAME", help="auto, cpu, cuda or mps.  [default: auto]"),
+    click.option("--seed", type=int, help="For all random choices.  [default: 0]"),
+    click.option(
+        "--device", metavar="NAME", help="Compute on auto, cpu, cuda or mps.  [default: auto]"
+    ),
     reference_options,
     labelling_options,
     layout_options,
