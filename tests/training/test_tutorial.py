@@ -22,7 +22,8 @@ def test_the_tutorial_runs_as_written(tmp_path, run):
                 second_terminal.callback(child.kill)
             else:
                 patience = ["--wait", 120] if "lsl://tracker" in arguments else []
-                run(*arguments, *patience, cwd=tmp_path)
+                said = run(*arguments, *patience, cwd=tmp_path).stderr
+                assert "firewall" not in said and "is gone" not in said
                 second_terminal.close()
 
     results = json.loads((tmp_path / "evaluation" / "results.json").read_text(encoding="utf-8"))
