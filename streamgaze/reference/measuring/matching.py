@@ -151,7 +151,7 @@ def _decide(total: float, noise: float, tally: Floats) -> int:
     return Match.UNDECIDED.value if tally[_SEEN] < _PATIENCE else Match.UNRELATED.value
 
 
-@kernel
+@subroutine
 def watch_head(glides: float, together: float, nearby: float, signs: Floats, tally: Floats) -> None:
     """Set ``tally[WANDERS]`` for gaze that turns with a head, though nothing says so.
 
