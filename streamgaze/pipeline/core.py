@@ -141,7 +141,10 @@ class Pipeline(Predictor):
         trigger: TriggerSettings | Mapping[str, Any] | None = None,
     ) -> None:
         """Change settings from the next window on. A mapping changes only the fields it names."""
+        before = self.smoothing, self.trigger.settings.window
         self.smoothing, self.trigger.settings = self.changed(smoothing, trigger)
+        if (self.smoothing, self.trigger.settings.window) != before:
+            self.trigger.disarm()
         for state in self._filters.values():
             state.configure(self.smoothing)
 
@@ -159,6 +162,13 @@ class Pipeline(Predictor):
         StateFilter(len(classes), smoothing)  # each refuses what does not suit these classes
         trigger.cued(classes)
         return smoothing, trigger.among(self.windows)
+
+    def use_baseline(self, baseline: Baseline | dict[str, Any] | None) -> None:
+        """As for ``Predictor``. A switch of state that the new baseline causes is no cue."""
+        before = self.baseline
+        super().use_baseline(baseline)
+        if self.baseline != before:  # the smoothed value starts afresh, and takes time to settle
+            self.trigger.disarm(self.smoothing.seconds)
 
     def stop(self, ahead: float = 0.0) -> None:
         """End the run: the trigger becomes ``unknown``, and no later window is classified."""

@@ -80,7 +80,8 @@ class Change:
         shift: Seconds from ``time`` to the run's unbroken clock, once the source's has jumped.
         basis: What the answer rests on: the wearer's ``own`` gaze, or a ``reference`` too.
         cue: Whether to act on it: the wearer has switched to the cued class from another. The
-            first state of a run is no cue, nor is coming back from ``unknown`` to the same state.
+            first state of a run is no cue, nor is coming back from ``unknown`` to the same state,
+            nor a switch that a new baseline or threshold brings about.
     """
 
     source: str
@@ -104,7 +105,7 @@ class Change:
 class Trigger:
     """Follows one source's predictions. It owns no clock."""
 
-    KEPT = ("state", "candidate", "seen", "fired", "held_since", "agreed", "known")
+    KEPT = ("state", "candidate", "seen", "fired", "held_since", "agreed", "known", "settling")
 
     def __init__(
         self,
@@ -115,7 +116,9 @@ class Trigger:
         self.settings = settings
         self.state = UNKNOWN
         self.known = UNKNOWN
-        """The last state that was not ``unknown``."""
+        """The last state that was not ``unknown``, as gaze is now read."""
+        self.settling = 0.0
+        """Seconds for which the state must yet be confirmed before it counts as known."""
         self._step, self._classes = step, classes
         self.candidate = UNKNOWN
         self.seen = self.fired = self.held_since = self.agreed = -math.inf
@@ -130,6 +133,9 @@ class Trigger:
         self.candidate, self.seen = UNKNOWN if late else state, now
         if state == self.state:
             self.agreed = now
+            if state not in (UNKNOWN, self.known):
+                self.settling -= self._step
+                self.known = state if self.settling <= _ROUNDING else UNKNOWN
             return None
         if state == UNKNOWN:
             return self.lose(prediction, prediction.reason or UNDECIDED)
@@ -143,6 +149,13 @@ class Trigger:
         cue = self.known not in (UNKNOWN, state) and state in self.settings.cued(self._classes)
         self.known = state
         return replace(self._change(prediction, state, None), cue=cue)
+
+    def disarm(self, seconds: float = 0.0) -> None:
+        """Gaze is read in another way from now on, and a switch that this causes is no cue.
+
+        Cues go on once the state has switched, or has been confirmed for ``seconds``.
+        """
+        self.known, self.settling = UNKNOWN, seconds
 
     def lose(self, cause: Prediction, reason: str | None) -> Change | None:
         """Become ``unknown`` at once, whatever ``cause`` says, and restart the dwell."""

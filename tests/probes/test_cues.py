@@ -97,3 +97,35 @@ def test_the_cue_list_counts_from_a_marker(tmp_path):
     np.testing.assert_allclose(listed.onset, (listed.time - 70).where(listed.time >= 70))
     with pytest.raises(StreamgazeError, match=r"no marker 'go'.*task start"):
         streamgaze.cues(gaze, since="go")
+
+
+def changes_around(act, then="external"):
+    """Half a minute of attention, ``act`` on the pipeline, and half a minute more."""
+    changes, first = [], streamgaze.simulate(30, 60, state="external")
+    pipeline = streamgaze.Pipeline(windows=8, step=1, on_change=changes.append)
+    pipeline.push(first.time, first.samples)
+    act(pipeline)
+    later = streamgaze.simulate(30, 60, seed=1, state=then)
+    pipeline.push(later.time + 30, later.samples)
+    return [(change.state, change.cue) for change in changes]
+
+
+def baseline_of(log_odds):
+    return lambda pipeline: pipeline.use_baseline(
+        streamgaze.Baseline({"8": log_odds}, 30, pipeline.model.sha256)
+    )
+
+
+@pytest.mark.parametrize(
+    "act",
+    [baseline_of(-50), lambda pipeline: pipeline.configure({"threshold": 0.002, "hysteresis": 0})],
+)
+def test_a_switch_that_a_new_baseline_or_threshold_causes_is_no_cue(act):
+    assert changes_around(act) == [("external", False), ("internal", False)]
+
+
+@pytest.mark.parametrize(
+    "act", [baseline_of(-1), lambda pipeline: pipeline.configure({"threshold": 0.55})]
+)
+def test_the_wearers_own_switch_after_it_is_a_cue(act):
+    assert changes_around(act, then="internal") == [("external", False), ("internal", True)]

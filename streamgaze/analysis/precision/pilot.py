@@ -27,18 +27,21 @@ class Course:
     spans: list[Span]
     has_onsets: bool
     """Whether a span begins when its state does. One before a probe does not."""
+    new_baselines: tuple[int, ...] = ()
+    """The first window that was read against each."""
 
     @classmethod
     def of(cls, run: Run) -> "Course":
         """Goes through a run that has not begun."""
         assert run.rerun is not None
         window, context = run.rerun.pipeline.trigger.settings.window, run.context
-        rows = [
-            (one.time + one.shift, one.elapsed, one.smoothed)
-            for predictions in run.slices()
-            for one in predictions
-            if one.window == window
-        ]
+        rows: list[tuple[float, float, float | None]] = []
+        new_baselines, baseline = [], None
+        for one in (one for made in run.slices() for one in made if one.window == window):
+            if one.baseline != baseline:
+                new_baselines.append(len(rows))
+            baseline = one.baseline
+            rows.append((one.time + one.shift, one.elapsed, one.smoothed))
         time, elapsed, smoothed = np.array(rows, float).reshape(-1, 3).T
         return cls(
             context.throughout()["participant"] or run.name,
@@ -48,6 +51,7 @@ class Course:
             smoothed,
             [span for span in context.spans() if span[2] in run.classes],
             context.recording.labelling.before is None,
+            tuple(new_baselines),
         )
 
     def cues(
@@ -63,9 +67,12 @@ class Course:
             np.add.outer(smoothing.band, [-smoothing.hysteresis, smoothing.hysteresis]), None
         )
         zone = np.where(np.isnan(self.smoothed), -1, np.searchsorted(edges, self.smoothed))
-        crossings = np.r_[np.flatnonzero(np.diff(zone)) + 1, len(zone)]
+        crossings = np.union1d(np.flatnonzero(np.diff(zone)) + 1, [*self.new_baselines, len(zone)])
         at = 0
         while at < len(zone):
+            if at in self.new_baselines:
+                state.reset()
+                trigger.disarm(smoothing.seconds)
             chance = float(self.smoothed[at])
             decided = state.decide([1 - chance, chance]) if zone[at] >= 0 else None
             now = UNKNOWN if decided is None else classes[decided]
@@ -75,6 +82,6 @@ class Course:
                 yield change
             at = (
                 crossings[np.searchsorted(crossings, at, "right")]
-                if trigger.state == now
+                if trigger.state == now and now in (UNKNOWN, trigger.known)
                 else at + 1
             )
