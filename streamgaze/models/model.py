@@ -48,28 +48,38 @@ _FACTS = (
 
 @dataclass(eq=False)
 class Model:
-    """A recipe, a network for each window length, and what is known about them."""
+    """A recipe, a network for each window length, and what is known about them.
+
+    ``load_model``, ``train`` and ``own_model`` give one.
+
+    Attributes:
+        recipe: Its architecture, ``classes``, ``windows`` in seconds, inputs and preprocessing.
+        tensors: The weights, by name.
+        scores: What was measured on held-out data.
+        people: Who it was trained on.
+        participant: Whose personal model this is.
+        baseline: By window length, for each class after the first: the weight of a window's log
+            odds, that of the baseline's, a constant, and the least and the most that the baseline
+            itself may then read. The last two may be absent.
+        familiar: By feature: the range that its running mean kept to in the training data.
+        notes: How it was made.
+        name: What reports and recordings call it.
+        reference: By window length: the weight of each term when a window is read against other
+            viewers.
+        smoothing: The fields of ``Smoothing`` that suit it, where they differ from its defaults.
+    """
 
     recipe: Recipe
     tensors: dict[str, np.ndarray] = field(repr=False)
     scores: dict[str, Any] = field(default_factory=dict)
-    """What was measured on held-out data."""
     people: list[str] = field(default_factory=list)
-    """Who it was trained on."""
     participant: str | None = None
-    """Whose personal model this is."""
     baseline: dict[str, list[float]] = field(default_factory=dict)
-    """By window length, for each class after the first: the weight of a window's log odds, that of
-    the baseline's, a constant, and the least and the most that the baseline itself may then read.
-    The last two may be absent."""
     familiar: dict[str, list[float]] = field(default_factory=dict)
-    """By feature: the range that its running mean kept to in the training data."""
     notes: dict[str, Any] = field(default_factory=dict)
     name: str = "model"
     reference: dict[str, dict[str, float]] = field(default_factory=dict)
-    """By window length: the weight of each term when a window is read against other viewers."""
     smoothing: dict[str, float] = field(default_factory=dict)
-    """The fields of ``Smoothing`` that suit this model, where they differ from its defaults."""
 
     @classmethod
     def from_networks(
