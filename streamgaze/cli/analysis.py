@@ -98,7 +98,7 @@ def tell_of_settings(reached: bool, path: str | os.PathLike[str]) -> None:
     """End a command that was asked for a precision."""
     if not reached:
         raise StreamgazeError("The precision was not reached, so no settings were saved.")
-    words = ["streamgaze", "monitor", "SOURCE", "--settings", os.fspath(path)]
+    words = ["monitor", "SOURCE", "--settings", os.fspath(path)]
     click.echo(f"To run with these settings: {command_line(words)}", err=True)
 
 

@@ -12,6 +12,7 @@ from support.studies import invoke
 import streamgaze
 from streamgaze.analysis.precision.pilot import Course
 from streamgaze.analysis.precision.sweep import Sweep, at_rate
+from streamgaze.cli.analysis import tell_of_settings
 from streamgaze.errors import StreamgazeError
 from streamgaze.models import Prediction
 from streamgaze.pipeline.smoothing import Smoothing, StateFilter
@@ -157,3 +158,10 @@ def test_evaluate_chooses_on_held_out_people_and_leaves_a_model_of_all(pilot, tm
     saved = streamgaze.load_settings(tmp_path / "cue-settings.json")
     assert streamgaze.load_model(saved["model"]).people == list(pilot)
     assert "cues a minute" in (tmp_path / "report.html").read_text()
+
+
+def test_the_command_that_uses_the_settings_can_be_typed_as_printed(capsys):
+    tell_of_settings(True, "cue-settings.json")
+    assert capsys.readouterr().err.endswith(
+        ": streamgaze monitor SOURCE --settings cue-settings.json\n"
+    )
