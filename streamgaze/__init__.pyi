@@ -25,8 +25,8 @@ from .gaze import Gaze as Gaze
 from .gaze import Marker as Marker
 from .gaze import Tracker as Tracker
 from .labels import Labelling as Labelling
-from .live import Monitor as Monitor
-from .live import monitor as monitor
+from .live.iterator import monitor as monitor
+from .live.monitoring import Monitor as Monitor
 from .live.recording import record as record
 from .models import Model as Model
 from .models import Prediction as Prediction
@@ -44,9 +44,9 @@ from .reference.file import load_reference as load_reference
 from .reference.gathering import gather_reference as gather_reference
 from .reference.group import Group as Group
 from .simulation import simulate as simulate
-from .training import emulate as emulate
 from .training.evaluation_result import Evaluation as Evaluation
 from .training.head_movement import augment as augment
+from .training.head_movement import emulate as emulate
 from .training.settings import Settings as Settings
 from .training.study import Study as Study
 from .training.study import read_study as read_study

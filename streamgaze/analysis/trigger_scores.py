@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from streamgaze.pipeline.triggers import UNKNOWN, Change
+from streamgaze.models import UNKNOWN
+from streamgaze.pipeline.triggers import Change
 
 Span = tuple[float, float, str]
 """Start, end and label, on the gaze's clock."""

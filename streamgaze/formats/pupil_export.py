@@ -15,7 +15,8 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats import siblings
 from streamgaze.formats.assembly import Collector, median_step, nearest, stack
 from streamgaze.formats.cells import read_csv
-from streamgaze.formats.sheet import Cells, Columns, Sheet
+from streamgaze.formats.parsing import Cells, Columns
+from streamgaze.formats.sheet import Sheet
 from streamgaze.gaze import Floats, Gaze, Marker
 
 UNCALIBRATED = (

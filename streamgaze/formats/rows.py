@@ -15,7 +15,8 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats import clocks, dates
 from streamgaze.formats.assembly import NO_SAMPLES, Collector, ordered
 from streamgaze.formats.cells import has_thousands
-from streamgaze.formats.sheet import NOT_UTF8, Cells, Columns, Sheet
+from streamgaze.formats.parsing import Cells, Columns
+from streamgaze.formats.sheet import NOT_UTF8, Sheet
 from streamgaze.formats.writing import unescaped
 from streamgaze.gaze import Floats, Gaze, Marker
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from streamgaze.errors import StreamgazeError, worded
 from streamgaze.features import refusals
 from streamgaze.features.ahead import compiling_ahead
-from streamgaze.gaze import Tracker
+from streamgaze.gaze import Tracker, as_arrays
 from streamgaze.models import UNKNOWN, Prediction
 from streamgaze.models.classify import BATCH, Answer, classify
 from streamgaze.models.dictated import DICTATED, TargetWatch
@@ -22,7 +22,6 @@ from streamgaze.pipeline.familiarity import Familiarity
 from streamgaze.pipeline.referenced import Referenced, ReferenceSpec
 from streamgaze.pipeline.smoothing import Smoothing, StateFilter
 from streamgaze.windows import Window, WindowBuffer
-from streamgaze.windows.buffer import as_arrays
 
 log = logging.getLogger(__name__)
 

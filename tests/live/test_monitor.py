@@ -8,7 +8,8 @@ from support.live import Collector, Sender, until
 
 import streamgaze
 from streamgaze.errors import StreamgazeError
-from streamgaze.live import Monitor, backlog
+from streamgaze.live import backlog
+from streamgaze.live.monitoring import Monitor
 from streamgaze.live.outputs import Output
 from streamgaze.pipeline import Smoothing, TriggerSettings
 

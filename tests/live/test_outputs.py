@@ -19,7 +19,7 @@ import streamgaze
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import write_table
 from streamgaze.gaze import Marker
-from streamgaze.live import Monitor
+from streamgaze.live.monitoring import Monitor
 from streamgaze.live.outputs.lines import JsonLines
 from streamgaze.live.outputs.publish import LslPublisher
 from streamgaze.live.outputs.recorder import Recorder

@@ -9,7 +9,7 @@ from support.live import Collector, Sender, by_name, until
 from support.trackers import Capture, datum, unique
 
 import streamgaze
-from streamgaze.live import Monitor
+from streamgaze.live.monitoring import Monitor
 from streamgaze.live.outputs.annotations import Annotator
 from streamgaze.live.outputs.publish import LslPublisher
 from streamgaze.live.outputs.recorder import Recorder

@@ -13,7 +13,8 @@ import streamgaze
 from streamgaze import Smoothing, TriggerSettings
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import write_table
-from streamgaze.live import Monitor, acquisition
+from streamgaze.live import acquisition
+from streamgaze.live.monitoring import Monitor
 from streamgaze.windows import WindowBuffer
 
 GAZE = streamgaze.simulate(600, 110)

@@ -16,7 +16,7 @@ from support import trackers
 
 from streamgaze.cli import cli
 from streamgaze.gaze import Tracker
-from streamgaze.live import Monitor
+from streamgaze.live.monitoring import Monitor
 from streamgaze.live.outputs import Output
 from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.live.outputs.streams import gaze_info
