@@ -37,7 +37,7 @@ def as_if_read(gaze: Gaze) -> Gaze:
         return gaze
     _refuse_other_units(gaze)
     copy = replace(gaze, samples=samples.copy(), labels=None if labels is None else labels.copy())
-    return cleaned(copy, time.searchsorted(gaze.breaks, "right").tolist())
+    return cleaned(copy)
 
 
 def _texts(labels: NDArray[np.object_]) -> NDArray[np.object_]:

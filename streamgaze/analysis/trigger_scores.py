@@ -29,17 +29,8 @@ class TriggerScore:
     right_cues: int = 0
 
     @property
-    def switches(self) -> int:
-        """In all directions, as are ``delays`` and ``false_triggers``."""
-        return self.switches_to.total()
-
-    @property
     def delays(self) -> list[float]:
         return [delay for _, delay in self.followed]
-
-    @property
-    def false_triggers(self) -> int:
-        return self.false.total()
 
     def __add__(self, other: "TriggerScore") -> "TriggerScore":
         pairs = zip(vars(self).values(), vars(other).values())

@@ -1,6 +1,5 @@
 """Keep gaze that no eye could make from the models, with no clock and whatever the chunking."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -73,15 +72,15 @@ class Cleaner:
         return time, samples
 
 
-def cleaned(gaze: Gaze, flushes: Sequence[int] = ()) -> Gaze:
+def cleaned(gaze: Gaze) -> Gaze:
     """A whole recording as a ``Cleaner`` leaves it, with its warnings. It reuses the arrays.
 
-    ``flushes`` are the numbers of rows after which a live run called ``flush``.
+    The cleaner is flushed at each of its ``breaks``, as the live run's was.
     """
     gaze = replace(gaze, time=_writable(gaze.time), samples=_writable(gaze.samples))
     labels = None if gaze.labels is None else _writable(gaze.labels)
     cleaner, count = Cleaner(), len(gaze.time)
-    stops = {*flushes, count}
+    stops = {*gaze.time.searchsorted(gaze.breaks, "right").tolist(), count}
     start = kept = 0
     for end in sorted({*stops, *range(_BLOCK, count, _BLOCK)}):
         samples = gaze.samples[start:end]

@@ -83,9 +83,7 @@ def read_with(path: str | Path, layout: Layout) -> Gaze:
         raise StreamgazeError(f"{path}: no such file or folder. Check the name and the folder.")
     try:
         gaze = _read_folder(path, layout) if path.is_dir() else _read_file(path, layout)
-        if gaze.cleaned:
-            return checked(gaze)
-        return cleaned(checked(gaze), gaze.time.searchsorted(gaze.breaks, "right").tolist())
+        return checked(gaze) if gaze.cleaned else cleaned(checked(gaze))
     except StreamgazeError as error:
         raise StreamgazeError(f"{path}: {error}") from None
     except OSError as error:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 Singles = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -26,14 +26,6 @@ class Examples:
     """Whether ``take`` gives image factors, as opposed to segments."""
     costly: bool = False
     """Whether ``take`` has enough work to do to be worth running on other threads."""
-
-    @classmethod
-    def of(
-        cls, factors: Singles, features: Singles, labels: ArrayLike, classes: int = 2
-    ) -> "Examples":
-        """Encoded windows with a class index each."""
-        targets = np.eye(classes, dtype=np.float32)[np.asarray(labels, int)]
-        return cls(lambda rows, _: (factors[rows], features[rows]), targets)
 
     def __len__(self) -> int:
         return len(self.targets)

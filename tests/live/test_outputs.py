@@ -37,7 +37,7 @@ def chunk(start, end):
 def test_a_label_that_is_a_number_is_recorded_as_text(tmp_path):
     recorder = Recorder(tmp_path / "a.xdf")
     recorder.gaze("s", chunk(0, 120))
-    recorder.mark("s", Marker(1.0, 11, "task"))
+    recorder.gaze("s", chunk(0, 0)._replace(markers=[Marker(1.0, 11, "task")]))
     recorder.gaze("s", chunk(120, 702))
     recorder.close()
     gaze = streamgaze.read(tmp_path / "a.xdf")
@@ -46,9 +46,9 @@ def test_a_label_that_is_a_number_is_recorded_as_text(tmp_path):
 
 def test_what_cannot_be_stored_is_reported_and_costs_nothing_else(tmp_path):
     recorder = Recorder(tmp_path / "a.xdf")
-    recorder.mark("s", Marker("noon", "lunch"))
+    recorder.gaze("s", chunk(0, 1)._replace(markers=[Marker("noon", "lunch")]))
     assert "could not be stored" in until(lambda: recorder.problem, timeout=10)
-    recorder.gaze("s", chunk(0, 702))
+    recorder.gaze("s", chunk(1, 702))
     with pytest.raises(StreamgazeError, match="could not be stored"):
         recorder.close()
     assert len(streamgaze.read(tmp_path / "a.xdf").time) == 702

@@ -34,7 +34,7 @@ def test_any_chunks_and_any_marker_read_back(cuts, label):
         edges = [0, *sorted(cuts), 3000]
         for start, end in pairwise(edges):
             recorder.gaze("s", chunk(start, end))
-        recorder.mark("s", Marker(1.5, label, "task"))
+        recorder.gaze("s", chunk(0, 0, markers=[Marker(1.5, label, "task")]))
         recorder.close()
         streams = by_name(path)
     np.testing.assert_array_equal(streams["streamgaze_gaze"]["time_stamps"], GAZE.time)

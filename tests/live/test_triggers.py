@@ -90,7 +90,7 @@ def test_score_counts_delays_misses_and_false_triggers():
         for time, state in [(20, "internal"), *fired]
     ]
     result = score(changes, spans)
-    assert (result.switches, result.delays, result.false_triggers) == (3, [4, 10], 2)
+    assert (result.switches_to.total(), result.delays, result.false.total()) == (3, [4, 10], 2)
     assert list((result + result).lines()) == [
         "to external: followed 0 of 2 switches; 0.50 false triggers a minute (2)",
         "to internal: followed 4 of 4 switches, median delay 7.0 s; "

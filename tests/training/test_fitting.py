@@ -17,9 +17,9 @@ from streamgaze.training.study import read_study
 def noise(count, seed):
     rng = np.random.default_rng(seed)
     features = rng.normal(size=(count, 30)).astype(np.float32)
-    return Examples.of(
-        np.zeros((count, 0, 2, 8, 48), np.float32), features, rng.integers(0, 2, count)
-    )
+    factors = np.zeros((count, 0, 2, 8, 48), np.float32)
+    targets = np.eye(2, dtype=np.float32)[rng.integers(0, 2, count)]
+    return Examples(lambda rows, _: (factors[rows], features[rows]), targets)
 
 
 def network():

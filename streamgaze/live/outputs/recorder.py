@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from streamgaze import __version__, liblsl, threads
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import xdf_writer as xdf
-from streamgaze.gaze import Entry, Marker
+from streamgaze.gaze import Entry
 from streamgaze.live.outputs import Output
 from streamgaze.live.outputs.durable import DurableFile
 from streamgaze.live.outputs.streams import CUE, Attention
@@ -92,10 +92,6 @@ class Recorder(Output):
 
     def gaze(self, source: str, chunk: Chunk) -> None:
         self._jobs.append((self._wearer(source).add_chunk, (chunk,)))
-
-    def mark(self, source: str, marker: Marker) -> None:
-        """Record a marker that is on the run's clock."""
-        self._jobs.append((self._wearer(source).add_marker, (marker,)))
 
     def prediction(self, prediction: Prediction) -> None:
         if self._classes:
