@@ -16,7 +16,7 @@ from streamgaze.devices.ordering import Ordering, Rows
 from streamgaze.devices.pupil_core import Relay
 from streamgaze.devices.scheme import SPATIAL, Scheme
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import CHANNELS, MAX_RATE, OUR_LABELS, OUR_STREAMS, Floats, Tracker
+from streamgaze.gaze import CHANNELS, MAX_RATE, OUR_LABELS, OUR_STREAMS, Floats, Marker, Tracker
 
 MAX_CHANNELS = 512
 _MAX_CODES = 64
@@ -101,6 +101,11 @@ class Stream:
         """The ``stream`` of its markers, by which streamgaze knows its own under any name."""
         published = self.source_id.startswith(OUR_LABELS)
         return OUR_STREAMS + self.name.removeprefix(OUR_STREAMS) if published else self.name
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether streamgaze published or recorded it about its own work."""
+        return Marker(0, "", self.marker_name).is_ours
 
     @property
     def suggests_gaze(self) -> bool:

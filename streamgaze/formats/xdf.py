@@ -235,6 +235,6 @@ def _read_markers(file: BinaryIO, entry: Located, gaze_offsets: Floats) -> list[
         when, offset = (gaze_offsets if len(gaze_offsets) else np.zeros((1, 2))).T
         time = time + (own - nearest(time + own, when + offset, offset, np.inf))
     name, label = stream.marker_name, streams.MarkerLabels(stream)
-    ours = Marker(0, "", name).is_ours  # version 0.1.0 gave its own a second channel
+    ours = stream.is_ours  # version 0.1.0 gave its own a second channel
     labels = (label(row[:1] if ours else row) for row in loaded["time_series"])
     return [Marker(float(at), text, name) for at, text in zip(time, labels) if text]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from streamgaze.devices import Layout, streams
 from streamgaze.devices.ordering import Ordering, Rows
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import OUR_LABELS, SILENCE, Floats
+from streamgaze.gaze import SILENCE, Floats
 from streamgaze.liblsl import local_clock
 from streamgaze.sources import inlets
 from streamgaze.sources.address import NOTHING_FOUND, Selector
@@ -161,7 +161,7 @@ class LslSource(Source):
                 streams.choose(near, replace(self._layout, stream=None), named=True)
             except StreamgazeError as error:
                 return error if named else Unavailable(str(error))
-        theirs = [offer for offer in offers if not offer.stream.source_id.startswith(OUR_LABELS)]
+        theirs = [offer for offer in offers if not offer.stream.is_ours]
         others = f"\nOpen streams:{_listing(theirs, offers)}" if theirs else ""
         return Unavailable(
             f"No gaze stream was found at {self.url}. Start the tracker's LSL app; names are "

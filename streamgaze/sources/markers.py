@@ -70,7 +70,8 @@ class Listener:
             own = stream.is_markers and self._is_companion(stream)
             named = any(selector.host and offer.matches(selector) for selector in self._named)
             unasked = not (own or named)
-            if unasked and (_is_ours(stream) or (stream.suggests_gaze and not stream.is_markers)):
+            is_gaze = stream.suggests_gaze and not stream.is_markers
+            if unasked and (is_gaze or _is_ours_or_replayed(stream)):
                 continue
             if not stream.is_markers:
                 if offer.is_local:
@@ -116,9 +117,8 @@ class Listener:
         )
 
 
-def _is_ours(stream: Stream) -> bool:
-    """streamgaze's own output, or part of a replay."""
-    return Marker(0, "", stream.marker_name).is_ours or stream.source_id.endswith(COMPANION)
+def _is_ours_or_replayed(stream: Stream) -> bool:
+    return stream.is_ours or stream.source_id.endswith(COMPANION)
 
 
 class _Hub:

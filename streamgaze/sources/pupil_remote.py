@@ -9,6 +9,7 @@ from typing import Any
 import msgpack
 import zmq
 
+from streamgaze.gaze import OUR_LABELS
 from streamgaze.sources.address import Endpoint
 from streamgaze.text import printable
 
@@ -107,7 +108,7 @@ class AnnotationSender:
 
         While it runs it logs each annotation, so a first one shows whether it does.
         """
-        label = "streamgaze: connected"
+        label = f"{OUR_LABELS} connected"
         with connect(zmq.SUB, backbone, b"logging.info") as log:
             time.sleep(0.2)  # nothing tells a subscriber that its subscription has arrived
             self._remote.publish(
