@@ -31,6 +31,10 @@ class Decoder(Protocol):
     @property
     def tracker(self) -> Tracker: ...
 
+    @property
+    def read_as(self) -> dict[str, str]:
+        """How the stream has been read so far, for ``Gaze.read_as``."""
+
     def push(self, stamps: Floats, values: Floats) -> Rows: ...
 
     def flush(self) -> Rows: ...
@@ -241,11 +245,6 @@ def decoder(stream: Stream, layout: Layout) -> Decoder:
         raise StreamgazeError(f"Stream {stream}: {error}") from None
 
 
-def read_as(used: Decoder) -> dict[str, str]:
-    """How a decoder has read its stream so far, for ``Gaze.read_as``."""
-    return used.read_as() if isinstance(used, _Plain) else {}
-
-
 def _doubt(stream: Stream, x: int) -> str:
     """What in a stream's description speaks against degrees."""
     if channels.is_other_unit(declared := stream.channels[x].declared):
@@ -268,7 +267,6 @@ class _Plain:
         scheme = replace(app, tracker=tracker, unit=known, names=names, doubt=doubt)
         self._mapped = Mapped(scheme, layout)
         self._roles, self._name = app.roles, str(stream)
-        self.read_as = self._mapped.read_as
         self._serial, self._last_serial = app.roles.get("serial"), np.nan
         self.ordering = Ordering()
         self.flush = self.ordering.flush
@@ -276,6 +274,10 @@ class _Plain:
     @property
     def tracker(self) -> Tracker:
         return self._mapped.tracker
+
+    @property
+    def read_as(self) -> dict[str, str]:
+        return self._mapped.read_as()
 
     def push(self, stamps: Floats, values: Floats) -> Rows:
         stamps, values = np.asarray(stamps, float), np.asarray(values, float)

@@ -157,7 +157,7 @@ def _read_gaze(file: BinaryIO, parts: list[Located], layout: Layout) -> Gaze:
     decode()
     collector.add(*decoder.flush())
     return collector.gaze(
-        tracker=decoder.tracker, warnings=decoder.warnings(), read_as=streams.read_as(decoder)
+        tracker=decoder.tracker, warnings=decoder.warnings(), read_as=decoder.read_as
     )
 
 

@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streamgaze import threads
-from streamgaze.devices import streams
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import MAX_GAP, MAX_STEP_BACK, SILENCE, Floats, Marker, Tracker
 from streamgaze.liblsl import local_clock
@@ -136,7 +135,7 @@ class Source:
 
     def read_as(self) -> dict[str, str]:
         """How the stream has been read so far, as in ``Gaze.read_as``."""
-        return streams.read_as(self._decoder)
+        return self._decoder.read_as if self._decoder else {}
 
     def to_lsl(self, t: float) -> float:
         """A recent time on the source's clock, on this machine's LSL clock."""

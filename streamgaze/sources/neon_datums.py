@@ -22,6 +22,7 @@ class Datums:
 
     def __init__(self, tracker: Tracker, camera: Camera) -> None:
         self.tracker = tracker
+        self.read_as = {"unit": "the scene camera's pixels"}
         self.blink_events = False
         """Whether the phone sends eye events. Blinks are among them only with eye state on, and
         are waited for only where that has no eyelids."""

@@ -46,9 +46,6 @@ class PupilSource(Source):
             self._spawn(lambda: annotator.run(self._closing))
         self._annotator.put(label, t, extra)
 
-    def read_as(self) -> dict[str, str]:
-        return self._decoder.read_as
-
     def close(self) -> None:
         super().close()
         self._remote.close()
