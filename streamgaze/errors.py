@@ -44,6 +44,12 @@ def worded(message: str) -> str:
     return message if _command_line else _FLAG.sub(_as_keyword, message)
 
 
+def flag_for(keyword: str) -> str:
+    """The flag by which a message names this keyword."""
+    flags = {own: flag for flag, own in _KEYWORDS.items()}
+    return "--" + flags.get(keyword, keyword.replace("_", "-"))
+
+
 def _as_keyword(found: re.Match[str]) -> str:
     flag, value, another = found.groups()
     if flag is None:

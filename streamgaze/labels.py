@@ -7,6 +7,7 @@ import itertools
 import math
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -214,6 +215,11 @@ def experiment_markers(gaze: Gaze) -> list[Marker]:
         (marker for marker in gaze.markers if not marker.is_ours),
         key=lambda marker: marker.time,
     )
+
+
+def markers_found(labels: Iterable[str]) -> str:
+    """A sentence with the first dozen different labels, for a message about one that is missing."""
+    return f"Markers found: {', '.join(list(dict.fromkeys(labels))[:12]) or 'none'}."
 
 
 def rows_between(time: Floats, start: float, end: float) -> slice | None:

@@ -4,7 +4,6 @@ import contextlib
 import math
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -34,6 +33,7 @@ from streamgaze.probes.marked import labels_after_probes, marked_probes
 from streamgaze.probes.spans import UNTIMED, probe_spans
 from streamgaze.probes.table import tabled_probes
 from streamgaze.study_rows import Row, origin_of, parse_row
+from streamgaze.text import folded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -308,8 +308,7 @@ class Spelling:
         self._first = {("label", name): name for name in ("external", "internal")}
 
     def __call__(self, kind: str, name: str) -> str:
-        plain = unicodedata.normalize("NFKC", name).strip().casefold().rstrip(".")
-        return self._first.setdefault((kind, plain or name.strip()), name.strip())
+        return self._first.setdefault((kind, folded(name) or name.strip()), name.strip())
 
     def labels(self, text: str) -> tuple[str, ...]:
         return tuple(sorted({self("label", name) for name in text.split("|") if name.strip()}))

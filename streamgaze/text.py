@@ -3,12 +3,18 @@
 import os
 import re
 import shlex
+import unicodedata
 from collections.abc import Iterable
 
 
 def printable(text: str) -> str:
     """Without the control characters that break XML or steer a terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def folded(name: str) -> str:
+    """What names share that differ only in letter case, Unicode form or a last full stop."""
+    return unicodedata.normalize("NFKC", name).strip().casefold().rstrip(".")
 
 
 def sentences(text: str) -> list[str]:

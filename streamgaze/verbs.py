@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from streamgaze.errors import StreamgazeError
+from streamgaze.errors import StreamgazeError, flag_for
 from streamgaze.models import Model
 from streamgaze.models.own import Estimator, ModelLike, OwnModel, as_model, is_estimator
 from streamgaze.options import NAMES, refuse_unknown
@@ -30,17 +30,13 @@ log = logging.getLogger(__name__)
 
 _FOR_NETWORKS = ("arch", "start_from", "like", "epochs", "patience", "batch", "learning_rate")
 _FOR_TRAINING = (
-    "arch",
-    "augment",
-    "start_from",
-    "like",
-    "epochs",
-    "features",
-    "inner_folds",
-    "scheduler",
+    *("arch", "augment", "start_from", "like", "epochs", "features"),
+    *("inner_folds", "scheduler"),
 )
-_FOR_SCORING: tuple[str, ...] = ("windows", "step", "skip", "test_augment", "device")
-_FOR_SCORING += ("reference", "stimulus", "stimulus_marker", "baseline", "baseline_class")
+_FOR_SCORING = (
+    *("windows", "step", "skip", "test_augment", "device"),
+    *("reference", "stimulus", "stimulus_marker", "baseline", "baseline_class"),
+)
 
 
 def train(
@@ -242,8 +238,7 @@ def _refuse(given: dict[str, Any], names: Sequence[str] | None, why: str) -> Non
     """Raise for the first of ``names``, or of any keywords, that was given."""
     for name in given if names is None else names:
         if given.get(name) is not None:
-            flag = {"start_from": "from", "windows": "window"}.get(name, name).replace("_", "-")
-            raise StreamgazeError(f"{why}, so --{flag} has no part in it.")
+            raise StreamgazeError(f"{why}, so {flag_for(name)} has no part in it.")
 
 
 def _study(data: Data, reading: dict[str, Any]) -> Study:

@@ -10,7 +10,7 @@ from streamgaze.analysis.prediction_table import Predicting, PredictOptions, Run
 from streamgaze.analysis.tables import Columns, as_frame
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Floats
-from streamgaze.labels import experiment_markers, match_marker
+from streamgaze.labels import experiment_markers, markers_found, match_marker
 from streamgaze.models.own import ModelLike
 from streamgaze.recordings import Data
 
@@ -76,8 +76,6 @@ def _starts(run: Run, since: str | None) -> tuple[Floats, list[str]]:
     markers = experiment_markers(run.gaze)
     fitting = [marker for marker in markers if since and match_marker(since, marker.label)]
     if since and not fitting:
-        labels = ", ".join(list(dict.fromkeys(marker.label for marker in markers))[:12])
-        raise StreamgazeError(
-            f"{run.name} has no marker {since!r} for --since. Markers found: {labels or 'none'}."
-        )
+        found = markers_found(marker.label for marker in markers)
+        raise StreamgazeError(f"{run.name} has no marker {since!r} for --since. {found}")
     return np.array([marker.time for marker in fitting]), [marker.label for marker in fitting]

@@ -19,6 +19,7 @@ from streamgaze.formats.parsing import Cells, Columns
 from streamgaze.formats.sheet import NOT_UTF8, Sheet
 from streamgaze.formats.writing import unescaped
 from streamgaze.gaze import Floats, Gaze, Marker
+from streamgaze.text import folded
 
 
 @dataclass
@@ -207,7 +208,7 @@ def _labels(blocks: list[Any]) -> Any:
         if "\ufffd" in cell:
             raise StreamgazeError(NOT_UTF8)
         label = normalize("NFC", unescaped(cell))
-        renamed[cell] = spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+        renamed[cell] = spellings.setdefault(folded(label), label)
     return np.concatenate(
         [
             np.array([renamed.get(c) for c in texts.categories], object)[texts.codes]

@@ -9,6 +9,7 @@ from streamgaze import formats
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Entry
+from streamgaze.paths import BASELINE_SUFFIX
 from streamgaze.pipeline.baseline import Baseline, BaselineCollector
 from streamgaze.pipeline.predictor import Predictor
 
@@ -32,7 +33,7 @@ def baseline_command(predictor: Predictor, baseline: BaselineSpec, layout: Layou
         return Entry(-math.inf, "start_baseline", {"seconds": baseline})
     if not isinstance(baseline, Baseline):
         path = Path(baseline)
-        if path.suffix.lower() == ".jsonl" or path.name.lower().endswith(".baseline.json"):
+        if path.suffix.lower() == ".jsonl" or path.name.lower().endswith(BASELINE_SUFFIX):
             baseline = _load(path)
         else:
             gaze = formats.read_with(path, layout)

@@ -10,7 +10,7 @@ from streamgaze import formats
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.sheet import Sheet, head
 from streamgaze.gaze import Floats, Marker
-from streamgaze.labels import Labelling, Probe, match_marker
+from streamgaze.labels import Labelling, Probe, markers_found, match_marker
 from streamgaze.probes.alignment import Shared, align
 from streamgaze.probes.answers import plain_answer, rating
 
@@ -94,11 +94,10 @@ def _shared(table: Table, markers: Sequence[Marker], sync: str | None) -> Shared
         if marked and np.isfinite(own).any()
     ]
     if not shared:
-        labels = ", ".join(list(dict.fromkeys(marker.label for marker in markers))[:12])
         raise StreamgazeError(
             "no event of it is among the recording's markers, so its clock cannot be aligned. "
             "Name a column of times and their markers with --sync COLUMN=PATTERN. "
-            f"Markers found: {labels or 'none'}."
+            + markers_found(marker.label for marker in markers)
         )
     return shared
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamgaze.errors import StreamgazeError
-from streamgaze.labels import experiment_markers
+from streamgaze.labels import experiment_markers, markers_found
 from streamgaze.recordings import Data, Recording, Recordings
 from streamgaze.reference.agreement import Agreement, agreement
 from streamgaze.reference.file import MAX_VIEWERS, MIN_VIEWERS, Reference
@@ -66,8 +66,8 @@ def gather_reference(
     if not groups:
         raise StreamgazeError(
             "Nobody is known to have watched a stimulus attentively for 5 s. Add a stimulus column "
-            "to the study, or pass --stimulus-marker PATTERN or --stimulus NAME. Markers found: "
-            f"{', '.join(list(markers)[:12]) or 'none'}."
+            "to the study, or pass --stimulus-marker PATTERN or --stimulus NAME. "
+            + markers_found(markers)
         )
     enough = _with_enough_viewers(groups, warnings)
     reference = Reference.from_viewers(

@@ -19,6 +19,7 @@ from streamgaze.labels import (
     Labelling,
     Probe,
     experiment_markers,
+    markers_found,
 )
 from streamgaze.probes.answers import rating
 from streamgaze.probes.listed import listed_probes
@@ -316,17 +317,13 @@ def _check_probes(study: Study, path: str) -> None:
     if not study.probes:
         raise StreamgazeError(
             f"{path} has no probes. Give it the columns probe and answer, a column probe_table, or "
-            f"name the markers with --probe-marker PATTERN. Markers found: {_markers(study)}."
+            f"name the markers with --probe-marker PATTERN. {markers_found(study.markers)}"
         )
     if not study.trials:
         raise StreamgazeError(
             f"In {path}, {probe_line(study.probes)}. Check --answer, and the study's column answer "
-            f"or the markers that --answer-marker names. Markers found: {_markers(study)}."
+            f"or the markers that --answer-marker names. {markers_found(study.markers)}"
         )
-
-
-def _markers(study: Study) -> str:
-    return ", ".join(list(study.markers)[:12]) or "none"
 
 
 def _check_labels(study: Study, path: str) -> None:
@@ -334,7 +331,7 @@ def _check_labels(study: Study, path: str) -> None:
         raise StreamgazeError(
             f"Nothing in {path} has a label. Add a label column, or map markers to classes with "
             "--marker PATTERN=CLASS. For thought probes, give --before SECONDS. "
-            f"Markers found: {_markers(study)}."
+            f"{markers_found(study.markers)}"
         )
     if len(study.classes) > MAX_CLASSES:
         raise StreamgazeError(

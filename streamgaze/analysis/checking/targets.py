@@ -10,6 +10,7 @@ from streamgaze.errors import StreamgazeError, worded
 from streamgaze.gaze import Gaze
 from streamgaze.options import split_options
 from streamgaze.recordings import Data, Recordings
+from streamgaze.sources import NOTHING_FOUND, is_source, open_source, reachable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,7 +97,7 @@ def verdicts(data: Any, model: "ModelLike", duration: float, **options: Any) -> 
 
 
 def _is_address(data: object) -> bool:
-    return isinstance(data, str) and "://" in data
+    return isinstance(data, str) and is_source(data)
 
 
 def _lenient(recordings: Recordings) -> Recordings:
@@ -125,7 +126,6 @@ def _study(recordings: Recordings) -> Verdict:
 def _source(url: str, model: "ModelLike", seconds: float, options: dict[str, Any]) -> Verdict:
     from streamgaze.analysis.checking.listening import listen
     from streamgaze.models.own import as_model
-    from streamgaze.sources import open_source
 
     as_model(model)  # a wrong name shows before the wait
     layout = replace(split_options(options)[0], assume_screen=True)
@@ -137,7 +137,6 @@ def _source(url: str, model: "ModelLike", seconds: float, options: dict[str, Any
 
 def _surroundings() -> Verdict:
     from streamgaze.analysis.checking import machine
-    from streamgaze.sources import NOTHING_FOUND, reachable
 
     versions, device, found = machine.versions(), machine.device(), reachable()
     lines = [
