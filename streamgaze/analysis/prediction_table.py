@@ -18,6 +18,7 @@ from streamgaze.analysis.recorded_group import RecordedGroup
 from streamgaze.analysis.tables import Columns, Context, as_frame, joined
 from streamgaze.analysis.trigger_scores import TriggerScore, score
 from streamgaze.errors import StreamgazeError, worded
+from streamgaze.formats.recorded import was_in_group
 from streamgaze.models import Model, Prediction
 from streamgaze.models.own import ModelLike, as_model
 from streamgaze.models.recipe import lengths
@@ -183,8 +184,7 @@ class Predicting:
 
     def choices_for(self, recording: Recording) -> dict[str, Any]:
         """``choices``, with a group that was not one live made up of the other recordings."""
-        seated = any("seat" in entry.values for entry in recording.gaze.journal)
-        if self.choices.get("reference") != GROUP or seated:
+        if self.choices.get("reference") != GROUP or was_in_group(recording.gaze.journal):
             return self.choices
         return self.choices | self._group.choices(recording)
 

@@ -25,7 +25,7 @@ def beside_samples(gaze: Gaze, participant: str) -> dict[str, Any]:
         if not isinstance(values, Mapping):
             return values
         named = {"participant": participant} if values.get("participant") else {}
-        kept = (key for key in values if key not in ("model_file", "reference_file"))
+        kept = (key for key in values if key not in recorded.FILE_KEYS)
         return {key: shared(values[key]) for key in kept} | named
 
     return {

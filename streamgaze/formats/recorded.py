@@ -20,6 +20,8 @@ UNREAD = "unread:"
 """What follows in the ids of streams whose rows could not be turned into degrees."""
 JOURNAL, NOTES, ATTENTION = "streamgaze_journal", "streamgaze_notes", "streamgaze_attention"
 
+FILE_KEYS = ("model_file", "reference_file")
+"""The values of a journal's entries that are paths."""
 _TURN = 2.0
 """Seconds of gaze by which a note of version 0.1.0 may follow what it tells of."""
 _AT_ONCE = 0.2
@@ -58,6 +60,11 @@ def choose_wearer(found: Collection[Stream], name: str | None) -> Stream | None:
     several = "There are several gaze streams. Choose a wearer by name or id with --stream"
     cause = several if fitting else f"--stream {name} fits none of these wearers"
     raise StreamgazeError(f"{cause}:\n{listed.rstrip()}")
+
+
+def was_in_group(journal: Iterable[Entry]) -> bool:
+    """Whether the wearer was read live against the other wearers."""
+    return any("seat" in entry.values for entry in journal)
 
 
 def as_line(entry: Entry) -> str:

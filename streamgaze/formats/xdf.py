@@ -56,7 +56,7 @@ def read(path: Path, layout: Layout) -> Gaze:
             gaze.offsets = np.zeros((1, 2))
         if wearer:
             _read_journal(file, own, chosen, gaze)
-        if any("seat" in entry.values for entry in gaze.journal):
+        if recorded.was_in_group(gaze.journal):
             _read_neighbours(file, [e for e in entries.values() if e not in own], gaze)
     if lost:
         gaze.warnings.append(

@@ -13,8 +13,9 @@ from typing import Any, BinaryIO
 from streamgaze.devices.streams import Stream
 
 MAGIC = b"XDF:"
-_HEADER, _SAMPLES, _OFFSET = 2, 3, 4
-_BOUNDARY = bytes.fromhex("43A546DCCBF5410FB30ED5467383CBE4")
+FILE_HEADER, STREAM_HEADER, SAMPLES, CLOCK_OFFSET, BOUNDARY, FOOTER = range(1, 7)
+"""The tags of chunks."""
+BOUNDARY_MARK = bytes.fromhex("43A546DCCBF5410FB30ED5467383CBE4")
 _WIDTHS = {"double64": 8, "int64": 8, "float32": 4, "int32": 4, "int16": 2, "int8": 1, "string": 2}
 _MAX_HEADER = 2**24
 
@@ -60,12 +61,12 @@ def _take(file: BinaryIO, start: int, size: int, entries: dict[int, Located]) ->
     end, tag = start + at + length, struct.unpack_from("<H", data, at)[0]
     if end > size or length < 2 or not 1 <= tag < 256:
         raise ValueError("not a chunk")
-    if tag not in (_HEADER, _SAMPLES, _OFFSET):
+    if tag not in (STREAM_HEADER, SAMPLES, CLOCK_OFFSET):
         return end
     (number,) = struct.unpack_from("<I", data, at + 2)
-    if tag == _OFFSET:
+    if tag == CLOCK_OFFSET:
         entries[number].offsets.append(struct.unpack_from("<dd", data, at + 6))
-    elif tag == _SAMPLES:
+    elif tag == SAMPLES:
         count, first = _varlen(data, at + 6)
         stream = entries[number].stream
         stamps = end - start - first - count * (1 + stream.count * _WIDTHS[stream.format])
@@ -84,11 +85,11 @@ def _after_boundary(file: BinaryIO, start: int) -> int | None:
     while True:
         file.seek(start)
         block = file.read(2**16)
-        if (found := block.find(_BOUNDARY)) >= 0:
-            return start + found + len(_BOUNDARY)
+        if (found := block.find(BOUNDARY_MARK)) >= 0:
+            return start + found + len(BOUNDARY_MARK)
         if len(block) < 2**16:
             return None
-        start += len(block) - len(_BOUNDARY)
+        start += len(block) - len(BOUNDARY_MARK)
 
 
 class Excerpt(io.RawIOBase):

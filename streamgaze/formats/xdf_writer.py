@@ -6,10 +6,18 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from streamgaze.formats.xdf_chunks import (
+    BOUNDARY,
+    BOUNDARY_MARK,
+    CLOCK_OFFSET,
+    FILE_HEADER,
+    FOOTER,
+    MAGIC,
+    SAMPLES,
+    STREAM_HEADER,
+)
 from streamgaze.gaze import Floats
 
-_FILE_HEADER, _STREAM_HEADER, _SAMPLES, _CLOCK_OFFSET, _BOUNDARY, _FOOTER = range(1, 7)
-_BOUNDARY_MARK = bytes.fromhex("43A546DCCBF5410FB30ED5467383CBE4")
 _HAS_STAMP = 8
 
 
@@ -37,12 +45,12 @@ def _xml(
 
 
 def file_header(fields: Mapping[str, object]) -> bytes:
-    return b"XDF:" + _chunk(_FILE_HEADER, _xml({"version": "1.0", **fields}))
+    return MAGIC + _chunk(FILE_HEADER, _xml({"version": "1.0", **fields}))
 
 
 def boundary() -> bytes:
     """A point from which readers recover after damage."""
-    return _chunk(_BOUNDARY, _BOUNDARY_MARK)
+    return _chunk(BOUNDARY, BOUNDARY_MARK)
 
 
 class StreamWriter:
@@ -55,7 +63,7 @@ class StreamWriter:
         self._offsets: list[tuple[float, float]] = []
 
     def header(self, xml: str) -> bytes:
-        return _chunk(_STREAM_HEADER, self._id + xml.encode())
+        return _chunk(STREAM_HEADER, self._id + xml.encode())
 
     def numbers(self, time: Floats, values: Floats) -> bytes:
         layout = [("mark", "u1"), ("time", "<f8"), ("values", "<f8", values.shape[1:])]
@@ -71,16 +79,16 @@ class StreamWriter:
     def clock_offset(self, time: float, offset: float) -> bytes:
         """At ``time`` on the stream's clock, the recorder's clock read ``time + offset``."""
         self._offsets.append((time, offset))
-        return _chunk(_CLOCK_OFFSET, self._id + struct.pack("<dd", time, offset))
+        return _chunk(CLOCK_OFFSET, self._id + struct.pack("<dd", time, offset))
 
     def footer(self) -> bytes:
         stamps = {"first_timestamp": self._first, "last_timestamp": self._last}
         xml = _xml({**stamps, "sample_count": self._count}, self._offsets)
-        return _chunk(_FOOTER, self._id + xml)
+        return _chunk(FOOTER, self._id + xml)
 
     def _samples(self, first: float, last: float, count: int, rows: bytes) -> bytes:
         if not self._count:
             self._first = float(first)
         self._last = float(last)
         self._count += count
-        return _chunk(_SAMPLES, self._id + _sized(count) + rows)
+        return _chunk(SAMPLES, self._id + _sized(count) + rows)

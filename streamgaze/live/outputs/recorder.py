@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from streamgaze import __version__, liblsl, threads
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import xdf_writer as xdf
+from streamgaze.formats.recorded import FILE_KEYS
 from streamgaze.gaze import Entry
 from streamgaze.live.outputs import Output
 from streamgaze.live.outputs.durable import DurableFile
@@ -107,7 +108,7 @@ class Recorder(Output):
             self._jobs.append((wearer.add_change, cue))
 
     def entry(self, source: str, entry: Entry) -> None:
-        for key in ("model_file", "reference_file"):
+        for key in FILE_KEYS:
             if file := entry.values.get(key):  # no more of this machine's folders than needed
                 folder, relative = self.path.absolute().parent, Path(file).name
                 with contextlib.suppress(ValueError):  # on another drive
