@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from streamgaze import threads
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Floats, Gaze, Marker
 
@@ -24,6 +25,7 @@ class Replay:
 
     url: str
     """The source address at which it is found."""
+    _thread: threading.Thread
     max_rate = 50_000.0
     """Samples a second. Faster than this, a consumer's buffers would overflow."""
     interval = 0.0
@@ -48,7 +50,6 @@ class Replay:
         self._anchor = (float(gaze.time[0]), time.perf_counter())
         self._stopping = threading.Event()
         self._failure: Exception | None = None
-        self._thread = threading.Thread(target=self._run, name="streamgaze replay", daemon=True)
 
     @property
     def now(self) -> float:
@@ -57,7 +58,7 @@ class Replay:
         return stamp + (time.perf_counter() - when) * self.speed
 
     def start(self: _R) -> _R:
-        self._thread.start()
+        self._thread = threads.spawn(self._run, "The replay")
         return self
 
     def join(self, timeout: float | None = None) -> bool:
