@@ -1,13 +1,11 @@
 import json
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import click
 
 from streamgaze.cli.analysis import analysis_options
 from streamgaze.cli.running import run
-from streamgaze.errors import StreamgazeError
 
 _folder_option = click.option(
     "--dir",
@@ -65,29 +63,16 @@ def worker(
     **options: Any,
 ) -> None:
     """What the plugin runs."""
-    from streamgaze.live.capture.worker import Link, Orders
+    from streamgaze.live.capture.worker import Link, Orders, monitor_for
 
     orders = Orders()
-    from streamgaze.devices import Layout
-    from streamgaze.live.monitoring import Monitor
     from streamgaze.live.outputs.publish import LslPublisher
-    from streamgaze.models import load_model
     from streamgaze.models.engine import use_one_thread
-    from streamgaze.pipeline import Baseline
     from streamgaze.web.dashboard import Dashboard
 
     use_one_thread()
-    if resume and resume["model"] == load_model(analysis.get("model", "default")).sha256:
-        analysis["baseline"] = Baseline(**resume)
     signal = {name: options[name] for name in ("surface", "screen", "distance")}
-    if signal["surface"]:
-        if not (signal["screen"] and signal["distance"]):
-            raise StreamgazeError("Give the surface's size and distance, such as 53x30cm and 60cm.")
-        source += f"?surface={quote(signal['surface'])}"
-    layout = Layout(screen=signal["screen"], distance=signal["distance"])
-    monitor = Monitor(source, layout=layout, **analysis)
-    if resume and "baseline" not in analysis:  # it is of another model
-        monitor.drop_baseline()
+    monitor = monitor_for(source, signal, resume, **analysis)
     dashboard = Dashboard(monitor) if web else None
     link = Link(monitor, orders, dashboard.url if dashboard else None, signal)
     for output in (link, dashboard, LslPublisher(monitor, lsl_name) if lsl_name else None):

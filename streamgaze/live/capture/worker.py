@@ -13,6 +13,7 @@ import webbrowser
 from collections import deque
 from time import monotonic
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from streamgaze import threads
 from streamgaze.errors import StreamgazeError
@@ -55,6 +56,31 @@ class Orders:
         self._stopped.set()
         threading.Event().wait(_STOP_SECONDS)
         os._exit(0)
+
+
+def monitor_for(
+    source: str, signal: dict[str, str | None], resume: dict[str, Any] | None, **settings: Any
+) -> Monitor:
+    """The monitor of Capture's gaze, or of the surface that ``signal`` names.
+
+    ``resume`` is the baseline that an earlier worker reported, and ``settings`` are ``Monitor``'s.
+    """
+    from streamgaze.devices import Layout
+    from streamgaze.live.monitoring import Monitor
+    from streamgaze.models import load_model
+    from streamgaze.pipeline import Baseline
+
+    if resume and resume["model"] == load_model(settings.get("model", "default")).sha256:
+        settings["baseline"] = Baseline(**resume)
+    if signal["surface"]:
+        if not (signal["screen"] and signal["distance"]):
+            raise StreamgazeError("Give the surface's size and distance, such as 53x30cm and 60cm.")
+        source += f"?surface={quote(signal['surface'])}"
+    layout = Layout(screen=signal["screen"], distance=signal["distance"])
+    monitor = Monitor(source, layout=layout, **settings)
+    if resume and "baseline" not in settings:  # it is of another model
+        monitor.drop_baseline()
+    return monitor
 
 
 class Link(Output):
