@@ -44,7 +44,7 @@ class Choices:
 
 
 @dataclass
-class Plan:
+class RerunPlan:
     """A recording's journal as it is to be replayed, with all choices made."""
 
     entries: list[Entry]
@@ -55,7 +55,7 @@ class Plan:
 
 def plan(
     gaze: Gaze, choices: Choices, folder: Path | None = None, rows: Sequence[Row] = ()
-) -> Plan:
+) -> RerunPlan:
     """Combine ``gaze.journal`` with the user's ``choices``.
 
     ``folder`` holds the recording, and ``rows`` are what a study says of it.
@@ -69,7 +69,7 @@ def plan(
         if kept := planner.take(entry):
             starts = planner.references.starts if kept.name in OPENINGS else []
             entries += [kept, *starts]
-    return Plan(entries, list(planner.notes(entries)))
+    return RerunPlan(entries, list(planner.notes(entries)))
 
 
 class _Planner:

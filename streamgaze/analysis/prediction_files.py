@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
 
-from streamgaze.analysis.prediction_report import Report
+from streamgaze.analysis.prediction_report import TimelineReport
 from streamgaze.analysis.prediction_table import Predicting, Run
 from streamgaze.analysis.tables import Columns
 from streamgaze.analysis.trigger_scores import TriggerScore
@@ -39,7 +39,7 @@ def write_predictions(
     if [out, jsonl, report].count("-") > 1:
         raise StreamgazeError("Only one of --out, --jsonl and --report can go to standard output.")
     claim_results([out, jsonl, report], force, keep=job.inputs)
-    page = Report(report, command) if report else None
+    page = TimelineReport(report, command) if report else None
     scores: list[TriggerScore] = []
     failed, total = 0, len(job.recordings)
     with contextlib.ExitStack() as opened:

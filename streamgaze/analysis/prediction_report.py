@@ -9,7 +9,7 @@ from streamgaze.models import Prediction
 from streamgaze.web.timeline import Timeline, write_timeline
 
 
-class Report:
+class TimelineReport:
     """``command`` is the one that asked for it, if any did."""
 
     def __init__(self, path: str | os.PathLike[str], command: str | None = None) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from streamgaze.analysis.as_recorded import Choices
 from streamgaze.analysis.predicting import Rerun
-from streamgaze.analysis.prediction_report import Report
+from streamgaze.analysis.prediction_report import TimelineReport
 from streamgaze.analysis.recorded_group import RecordedGroup
 from streamgaze.analysis.tables import Columns, Context, as_frame, joined
 from streamgaze.analysis.trigger_scores import TriggerScore, score
@@ -125,7 +125,7 @@ def predict(
     """
     job = Predicting(data, model, windows, **options)
     claim_results([report], force, keep=job.inputs)
-    page = Report(report) if report else None
+    page = TimelineReport(report) if report else None
     tables, summary = [], {}
     for listed in job.recordings.listed:
         run = job.run(listed, page)
@@ -194,7 +194,7 @@ class Predicting:
             self.recordings, *map(self.choices.get, ("stimulus", "stimulus_marker"))
         )
 
-    def run(self, listed: Listed, report: Report | None = None) -> "Run":
+    def run(self, listed: Listed, report: TimelineReport | None = None) -> "Run":
         """Read a recording, and make ready to predict it."""
         context = Context(self.recordings.read(listed), self.recordings)
         folder = listed.place.parent if isinstance(listed.place, Path) else None
@@ -216,7 +216,7 @@ class Run:
     """One recording's predictions. ``slices`` goes through it once."""
 
     def __init__(
-        self, context: Context, job: Predicting, folder: Path | None, report: Report | None
+        self, context: Context, job: Predicting, folder: Path | None, report: TimelineReport | None
     ) -> None:
         self.context, recording = context, context.recording
         self.name, self.gaze, self._job = recording.name, recording.gaze, job

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from streamgaze.devices.exports import Choice, Export, direction, point, pupil
+from streamgaze.devices.exports import ColumnSet, Export, direction, point, pupil
 from streamgaze.gaze import Tracker
 
 _LEFT_AND_UP = (-1, 1)
@@ -59,8 +59,8 @@ ARIA = Export(
     Tracker("Project Aria", head_mounted=True),
     {"trackingtimestampus": "us"},
     [
-        Choice({"x": "{eye}yawradscpf", **_ARIA_PITCH}, "rad"),
-        Choice({"x": "yawradscpf", "y": "pitchradscpf"}, "rad"),
+        ColumnSet({"x": "{eye}yawradscpf", **_ARIA_PITCH}, "rad"),
+        ColumnSet({"x": "yawradscpf", "y": "pitchradscpf"}, "rad"),
     ],
     signs=_LEFT_AND_UP,
 )
@@ -122,7 +122,7 @@ _SDK_POINT = "{eye}gazepointondisplayarea"
 TOBII_SDK = Export(
     Tracker("Tobii Pro SDK", head_mounted=False),
     {"systemtimestamp": "us", "devicetimestamp": "us"},
-    [Choice({"x": _SDK_POINT + "[x0]", "y": _SDK_POINT + "[y1]"}, "fraction")],
+    [ColumnSet({"x": _SDK_POINT + "[x0]", "y": _SDK_POINT + "[y1]"}, "fraction")],
     [pupil("{eye}pupildiameter", pupil_valid="{eye}pupilvalid(ity)?")],
     {"fine": "devicetimestamp", "valid": "{eye}gazepointvalid(ity)?"},
 )

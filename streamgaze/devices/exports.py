@@ -15,7 +15,7 @@ from streamgaze.gaze import Tracker
 
 
 @dataclass(frozen=True)
-class Choice:
+class ColumnSet:
     """One set of columns that an export may have for gaze or for pupil size."""
 
     columns: Mapping[str, str]
@@ -26,19 +26,21 @@ class Choice:
     warning: str = ""
 
 
-def point(pattern: str, unit: str | None, origin: str | None = "top-left", **others: str) -> Choice:
+def point(
+    pattern: str, unit: str | None, origin: str | None = "top-left", **others: str
+) -> ColumnSet:
     """Gaze as x and y. ``{axis}`` in the pattern stands for either."""
     columns = {axis: pattern.replace("{axis}", axis) for axis in "xy"}
-    return Choice(columns | others, unit, origin)
+    return ColumnSet(columns | others, unit, origin)
 
 
-def direction(pattern: str, **others: str) -> Choice:
+def direction(pattern: str, **others: str) -> ColumnSet:
     """Gaze as the three components of a vector."""
-    return Choice({f"d{axis}": pattern.replace("{axis}", axis) for axis in "xyz"} | others)
+    return ColumnSet({f"d{axis}": pattern.replace("{axis}", axis) for axis in "xyz"} | others)
 
 
-def pupil(pattern: str, unit: str | None = "mm", **others: str) -> Choice:
-    return Choice({"pupil": pattern} | others, unit)
+def pupil(pattern: str, unit: str | None = "mm", **others: str) -> ColumnSet:
+    return ColumnSet({"pupil": pattern} | others, unit)
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ class Export:
     tracker: Tracker
     clocks: Mapping[str, str]
     """The unit, by the pattern of the time column."""
-    gaze: Sequence[Choice]
-    pupils: Sequence[Choice] = ()
+    gaze: Sequence[ColumnSet]
+    pupils: Sequence[ColumnSet] = ()
     others: Mapping[str, str] = field(default_factory=dict)
     """Patterns for further roles: flags, ``distance`` in mm, and a ``fine`` clock in µs."""
     signs: tuple[int, int] = (1, 1)

@@ -15,7 +15,7 @@ from streamgaze.devices.neon import CLOSED_MM
 from streamgaze.devices.scheme import Scheme
 from streamgaze.gaze import CLOSED, LEFT_X, Floats, Tracker, mask_impossible
 
-Values = Mapping[str, Floats]
+ByRole = Mapping[str, Floats]
 """Some rows of a source, as a column for each role."""
 
 _POINT, _VECTOR = ("x", "y"), ("dx", "dy", "dz")
@@ -64,7 +64,7 @@ class Mapped:
             return replace(tracker, distance=distance / 100)
         return tracker
 
-    def samples(self, values: Values) -> Floats:
+    def samples(self, values: ByRole) -> Floats:
         """(n, 6) samples from the next rows of a stream.
 
         Raises StreamgazeError while the unit or the origin is in doubt. The rows still count as
@@ -105,7 +105,7 @@ class Mapped:
             "lost": ", ".join([*lost, "missing or impossible values"]),
         }
 
-    def _positions(self, values: Values, *, watch: bool) -> dict[str, tuple[Floats, Floats, Bools]]:
+    def _positions(self, values: ByRole, *, watch: bool) -> dict[str, tuple[Floats, Floats, Bools]]:
         """Each eye's x and y, NaN where lost, and the rows in which its pupil is lost too."""
         found = {}
         with np.errstate(invalid="ignore", over="ignore"):
@@ -127,7 +127,7 @@ class Mapped:
                 self._degrees.watch(np.where(seen, x, other_x), np.where(seen, y, other_y))
         return found
 
-    def _flagged(self, values: Values, eye: str) -> Bools | None:
+    def _flagged(self, values: ByRole, eye: str) -> Bools | None:
         marks = {
             role: self._flags[role].lost(values[role])
             for part in FLAGS
@@ -143,7 +143,7 @@ class Mapped:
         self._marked.update({role: np.count_nonzero(mark) for role, mark in marks.items()})
         return np.logical_or.reduce(list(marks.values())) if marks else None
 
-    def _held(self, values: Values, eye: str, doubted: Bools) -> Bools:
+    def _held(self, values: ByRole, eye: str, doubted: Bools) -> Bools:
         """Which of the ``doubted`` rows only repeat the last position."""
         x, y, last = values[eye + "x"], values[eye + "y"], self._last_points[eye]
         if len(x):
@@ -158,7 +158,7 @@ class Mapped:
             gone, self._had_pupil[eye] = gone & seen, bool(seen.any())
         return gone
 
-    def _decode(self, values: Values, positions: dict[str, tuple[Floats, Floats, Bools]]) -> Floats:
+    def _decode(self, values: ByRole, positions: dict[str, tuple[Floats, Floats, Bools]]) -> Floats:
         samples = np.full((6, len(positions[self._eyes[0]][0])), np.nan).T
         with np.errstate(invalid="ignore", over="ignore"):
             for eye in reversed(EYES):
@@ -175,13 +175,13 @@ class Mapped:
             mask_impossible(samples, pupil_mm=self._scheme.tracker.pupil_mm)
         )
 
-    def _shut(self, values: Values) -> list[Bools]:
+    def _shut(self, values: ByRole) -> list[Bools]:
         """Where each eyelid or blink flag that the tracker has shows a closed eye."""
         roles = self._scheme.roles
         lids = [values[role] < CLOSED_MM for role in roles if role.endswith("aperture")]
         return lids or [values[role] > 0.5 for role in roles if role.endswith("blink")]
 
-    def _angles(self, values: Values, eye: str, x: Floats, y: Floats) -> Angles:
+    def _angles(self, values: ByRole, eye: str, x: Floats, y: Floats) -> Angles:
         if self._degrees:
             return self._degrees(x, y)
         if self._axes == _VECTOR:  # makers disagree on the sign of z, but nobody looks backwards
@@ -190,7 +190,7 @@ class Mapped:
         camera = self._scheme.camera
         return camera.degrees(x, y) if camera else self._by_resolution(values, x, y)
 
-    def _by_resolution(self, values: Values, x: Floats, y: Floats) -> Angles:
+    def _by_resolution(self, values: ByRole, x: Floats, y: Floats) -> Angles:
         """EyeLink sends its pixels per degree. The first figure is kept: it varies with gaze."""
         if self._per_degree is None:
             sent = np.column_stack([values["per_degree_x"], values["per_degree_y"]])
@@ -201,7 +201,7 @@ class Mapped:
             self._per_degree = sent[usable.argmax()]
         return scaled_degrees(x, y, self._per_degree, self._layout.pixels)
 
-    def _add_pupil(self, samples: Floats, values: Values, eye: str) -> None:
+    def _add_pupil(self, samples: Floats, values: ByRole, eye: str) -> None:
         roles = self._scheme.roles
         right = eye == "right_" or (not eye and self._eyes == ["right_"])
         pupil = samples[:, 5 if right else 2]

@@ -81,7 +81,7 @@ def _bases_by_topic(datum: Mapping[str, Any]) -> list[dict[str, str]]:
     return [{"id": eye} for eye in (eyes if eyes in ("0", "1") else "01")]
 
 
-class Decoder:
+class CoreDecoder:
     """Turns Capture's gaze into ordered samples. The output does not depend on the chunking.
 
     Cameras half a frame apart can be paired either way, and then stay paired as they began. So a
@@ -195,7 +195,7 @@ class Relay:
 
     def __init__(self, labels: list[str]) -> None:
         self._channels = [labels.index(name) if name in labels else -1 for name in self.CHANNELS]
-        self._decoder = Decoder()
+        self._decoder = CoreDecoder()
         self._previous = np.zeros((1, 2, len(_RELAY_EYE)))
         self.ordering = self._decoder.ordering
         self.flush, self.warnings = self._decoder.flush, self._decoder.warnings

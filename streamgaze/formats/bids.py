@@ -16,7 +16,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats import bids_own, clocks, rows, siblings
 from streamgaze.formats.assembly import median_step, nearest
 from streamgaze.formats.cells import is_value
-from streamgaze.formats.rows import Plan
+from streamgaze.formats.rows import RowPlan
 from streamgaze.formats.sheet import Sheet, head
 from streamgaze.gaze import Gaze, Marker, Tracker
 
@@ -198,7 +198,7 @@ def _read_eye(path: Path, about: Sidecar, layout: Layout) -> tuple[Gaze, float]:
         geometry=geometry,
         settled=unit == "deg",
     )
-    plan = Plan(
+    plan = RowPlan(
         scheme,
         units.get("time") if units.get("time") in SECONDS else None,
         every_row="time" not in roles,
@@ -214,7 +214,7 @@ def _read_eye(path: Path, about: Sidecar, layout: Layout) -> tuple[Gaze, float]:
     return rows.decode(loaded, layout), loaded.per_second
 
 
-def _fit_time_to_rate(loaded: rows.Rows, about: Sidecar) -> None:
+def _fit_time_to_rate(loaded: rows.LoadedRows, about: Sidecar) -> None:
     """The sidecar's rate tells the timestamps' unit, or shows that they only count the rows."""
     rate, step = about.get("SamplingFrequency"), clocks.usual_step(loaded.column("time"))
     if not (isinstance(rate, int | float) and rate > 0):
@@ -227,7 +227,7 @@ def _fit_time_to_rate(loaded: rows.Rows, about: Sidecar) -> None:
         loaded.time_unit = "s"
 
 
-def _count_time(loaded: rows.Rows, about: Sidecar) -> None:
+def _count_time(loaded: rows.LoadedRows, about: Sidecar) -> None:
     rate, start = about.get("SamplingFrequency"), 0
     if not (isinstance(rate, int | float) and rate > 0):
         raise StreamgazeError("has no timestamp column, and its sidecar no SamplingFrequency.")

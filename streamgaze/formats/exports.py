@@ -12,7 +12,7 @@ from streamgaze.devices.geometry import Geometry
 from streamgaze.devices.layout import Pair
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import rows, table
-from streamgaze.formats.rows import Plan, Rows
+from streamgaze.formats.rows import LoadedRows, RowPlan
 from streamgaze.formats.sheet import Sheet
 from streamgaze.gaze import Gaze, is_valid
 
@@ -50,7 +50,7 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     return empty[0][1]
 
 
-def load(sheet: Sheet, export: Export, layout: Layout, *, remarks: bool = False) -> Rows:
+def load(sheet: Sheet, export: Export, layout: Layout, *, remarks: bool = False) -> LoadedRows:
     """The rows of a sheet that fits ``export``, and what they say of the screen."""
     scheme = export.scheme(sheet.fields)
     assert scheme
@@ -72,7 +72,7 @@ def load(sheet: Sheet, export: Export, layout: Layout, *, remarks: bool = False)
     if roles["time"] != time or unit in (None, "", "date"):
         unit = stated
     kinds = columns(export.sample_rows[0]) if export.sample_rows else []
-    plan = Plan(
+    plan = RowPlan(
         replace(scheme, roles=roles),
         unit,
         columns(*export.recordings),
@@ -112,7 +112,7 @@ def _resolution(sheet: Sheet) -> Pair | None:
     return (float(found[1]), float(found[2])) if found else None
 
 
-def _face_forward(loaded: Rows) -> None:
+def _face_forward(loaded: LoadedRows) -> None:
     """Turn a room's directions so that the usual one is ahead. Those behind it are lost."""
     heading = np.arctan2(np.nansum(loaded.column("dx")), np.nansum(loaded.column("dz")))
     turn = heading if abs(np.degrees(heading)) > _AHEAD else 0.0

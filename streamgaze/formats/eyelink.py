@@ -39,7 +39,7 @@ def recognises(lines: list[str]) -> bool:
     return any(_SIGNATURE.match(line) for line in lines[:30])
 
 
-class _Parser:
+class _AscParser:
     """Collects samples in pixels, and what the other lines say about them."""
 
     def __init__(self) -> None:
@@ -133,7 +133,7 @@ def read_edf(path: Path, layout: Layout) -> Gaze:
 
 
 def read(path: Path, layout: Layout) -> Gaze:
-    parser = _Parser()
+    parser = _AscParser()
     with open_text(path) as file:
         for line in file:
             parser.take(line)
@@ -153,7 +153,7 @@ def read(path: Path, layout: Layout) -> Gaze:
     return ordered(gaze)
 
 
-def _to_degrees(gaze: Gaze, parser: _Parser, layout: Layout) -> None:
+def _to_degrees(gaze: Gaze, parser: _AscParser, layout: Layout) -> None:
     """By the user's screen if given, else by the pixels per degree that end each block."""
     left, top, right, bottom = parser.coords.get("GAZE") or parser.coords.get("DISPLAY") or [0] * 4
     pixels = (right - left + 1, bottom - top + 1) if right > left and bottom > top else None

@@ -14,7 +14,7 @@ from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import rows
 from streamgaze.formats.pieces import map_pieces
-from streamgaze.formats.rows import Rows
+from streamgaze.formats.rows import LoadedRows
 from streamgaze.gaze import Floats, Gaze, Tracker
 
 _PARTS = {
@@ -46,7 +46,7 @@ def recognises(lines: list[str]) -> bool:
 def read(path: Path, layout: Layout) -> Gaze:
     table = np.concatenate(list(map_pieces(path, 0, _parse)))
     whole = ~np.isnan(table[:, 0])
-    loaded = Rows(_SCHEME, [dict(zip(_NAMES, table[whole].T))], "s")
+    loaded = LoadedRows(_SCHEME, [dict(zip(_NAMES, table[whole].T))], "s")
     loaded.events = list(_events(path.with_name(path.name.replace("gazedata", "eventdata")), path))
     gaze = rows.decode(loaded, layout)
     if not whole.all():

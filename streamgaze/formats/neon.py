@@ -28,7 +28,7 @@ _ROUNDED = "a spreadsheet has rounded its timestamps. Export it again, and do no
 
 
 @dataclass
-class _Recording:
+class _Sensors:
     """What the phone's files and their export both hold. Times are in nanoseconds."""
 
     time: Floats
@@ -84,10 +84,10 @@ def _is_invisible(folder: Path) -> bool:
     return "glasses_serial_number" in _json(folder / "info.json") or any(folder.glob("PI *"))
 
 
-def _from_pixels(time: Floats, points: Floats, own: Camera | None, invisible: bool) -> _Recording:
+def _from_pixels(time: Floats, points: Floats, own: Camera | None, invisible: bool) -> _Sensors:
     camera = own or (neon.INVISIBLE_CAMERA if invisible else neon.NEON_CAMERA)
     unit = f"the scene camera's pixels, through {'its own' if own else 'a typical'} lens"
-    return _Recording(time, neon.degrees(points, camera), invisible, read_as={"unit": unit})
+    return _Sensors(time, neon.degrees(points, camera), invisible, read_as={"unit": unit})
 
 
 def is_native(folder: Path) -> bool:
@@ -129,7 +129,7 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     per_eye = not np.isnan(stack(rows, _MONO)).all(axis=0).any()
     used = _MONO if per_eye else _ANGLES if sheet.has(*_ANGLES) else _POINT
     if used is _ANGLES:
-        found = _Recording(time, stack(rows, used), invisible, read_as={"unit": "degrees"})
+        found = _Sensors(time, stack(rows, used), invisible, read_as={"unit": "degrees"})
     else:
         found = _from_pixels(time, stack(rows, used), _exported_camera(folder), invisible)
     found.read_as["columns"] = ", ".join(used)
@@ -182,7 +182,7 @@ def _sibling(
         return rows
 
 
-def _add_siblings(found: _Recording, folder: Path) -> None:
+def _add_siblings(found: _Sensors, folder: Path) -> None:
     pupils, apertures = (
         [f"{measure} {side} [mm]" for side in _SIDES]
         for measure in ("pupil diameter", "eyelid aperture")

@@ -21,7 +21,7 @@ Cells = dict[Any, Any]
 
 
 @dataclass
-class Columns:
+class ColumnRequest:
     """Which columns to read, as their numbers by any key, and how."""
 
     numbers: Mapping[Any, int]
@@ -44,7 +44,7 @@ class Columns:
     """Keys of numbers that are dates or times of day, to be given as seconds."""
 
 
-class Fault(Exception):
+class RowFault(Exception):
     """What is wrong with a row, counted from the start of its piece."""
 
     def __init__(self, row: int, message: str) -> None:
@@ -70,7 +70,7 @@ def _without_summary(piece: bytes) -> bytes:
 class Parser:
     """Parses any piece of a sheet's rows in the manner that its first rows show."""
 
-    def __init__(self, sheet: Header, columns: Columns) -> None:
+    def __init__(self, sheet: Header, columns: ColumnRequest) -> None:
         self._names, self._separator, self._columns = sheet.names, sheet.separator, columns
         lines, self._loose = sheet.body, sheet.has_loose_vectors
         widest = max(lines, key=lambda line: line.count(sheet.separator), default="")
@@ -135,7 +135,7 @@ class Parser:
                 faults.pop(self._places[key][0], None)
         for column, rows in () if self._columns.remarks else faults.items():
             for row in rows[data[rows]]:
-                raise Fault(
+                raise RowFault(
                     row,
                     f": {str(frame[str(column)].iloc[row])[:40]!r} in column "
                     f"{self._names[column]!r} is not a plain number. Write it like the others, or "
@@ -165,11 +165,11 @@ class Parser:
             frame = cells.read_csv(text, encoding_errors=errors, **self._options)
         except (ValueError, IndexError) as error:
             if long := re.search(r"fields in line (\d+)", str(error)):
-                raise Fault(int(long[1]) - 2, _LONG_ROW) from None
-            raise Fault(0, " or a later one is irregular. Look for an unclosed quote.") from None
+                raise RowFault(int(long[1]) - 2, _LONG_ROW) from None
+            raise RowFault(0, " or a later one is irregular. Look for an unclosed quote.") from None
         if not isinstance(frame.index, pd.RangeIndex):  # pandas took surplus cells for an index
-            raise Fault(0, _LONG_ROW)
+            raise RowFault(0, _LONG_ROW)
         for column in self._spare:
             if (row := frame[column].first_valid_index()) is not None:
-                raise Fault(row, _LONG_ROW)
+                raise RowFault(row, _LONG_ROW)
         return frame

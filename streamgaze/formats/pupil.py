@@ -11,7 +11,7 @@ import msgpack
 
 from streamgaze.devices import Layout, pupil_core
 from streamgaze.devices.channels import listing
-from streamgaze.devices.pupil_core import MALFORMED, Decoder
+from streamgaze.devices.pupil_core import MALFORMED, CoreDecoder
 from streamgaze.devices.pupil_surface import SurfaceDecoder
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import pupil_journal
@@ -64,7 +64,7 @@ def read_native(path: Path, layout: Layout) -> Gaze:
         gaze, surface = _decode(datums, decoder), decoder.name
     else:
         payloads = (payload for _, payload in _pairs(path, warnings))
-        gaze = _decode(payloads, Decoder(pupil_journal.first_samples(lines)))
+        gaze = _decode(payloads, CoreDecoder(pupil_journal.first_samples(lines)))
     if not len(gaze.time) and not warnings + gaze.warnings:
         raise StreamgazeError(UNCALIBRATED)
     gaze.markers = list(_each(path.with_name(_ANNOTATIONS), pupil_core.annotation, warnings))
@@ -126,7 +126,7 @@ def _which_surface(name: str | None, known: list[str]) -> StreamgazeError:
     return StreamgazeError(f"{problem}. Choose with --stream from {names}.")
 
 
-def _decode(datums: Iterator[Any], decoder: Decoder | SurfaceDecoder) -> Gaze:
+def _decode(datums: Iterator[Any], decoder: CoreDecoder | SurfaceDecoder) -> Gaze:
     batches = iter(lambda: list(itertools.islice(datums, 10_000)), [])
     return collect(map(decoder.push, batches), decoder)
 

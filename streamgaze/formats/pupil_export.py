@@ -9,13 +9,13 @@ import numpy as np
 
 from streamgaze.devices import Layout, pupil_core
 from streamgaze.devices.ordering import Rows
-from streamgaze.devices.pupil_core import Decoder, Relay
+from streamgaze.devices.pupil_core import CoreDecoder, Relay
 from streamgaze.devices.pupil_surface import SurfaceDecoder
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import siblings
 from streamgaze.formats.assembly import Collector, median_step, nearest, stack
 from streamgaze.formats.cells import read_csv
-from streamgaze.formats.parsing import Cells, Columns
+from streamgaze.formats.parsing import Cells, ColumnRequest
 from streamgaze.formats.sheet import Sheet
 from streamgaze.gaze import Floats, Gaze, Marker
 
@@ -60,7 +60,7 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
         gaze = _read_gaze(sheet, _Pupils(folder))
     else:
         found = sheet.locate({"time": _TIME} | {label: label for label in Relay.CHANNELS})
-        relay, blocks = Relay(list(Relay.CHANNELS)), sheet.blocks(Columns(found, {}))
+        relay, blocks = Relay(list(Relay.CHANNELS)), sheet.blocks(ColumnRequest(found, {}))
         gaze = collect((relay.push(b["time"], stack(b, Relay.CHANNELS)) for b in blocks), relay)
     if path := siblings.beside(folder, "annotations.csv"):
         with siblings.reading(path):
@@ -68,7 +68,7 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     return gaze
 
 
-def collect(blocks: Iterable[Rows], decoder: Decoder | Relay | SurfaceDecoder) -> Gaze:
+def collect(blocks: Iterable[Rows], decoder: CoreDecoder | Relay | SurfaceDecoder) -> Gaze:
     """The ``blocks`` that a decoder gives, what it still holds then, and what it has to say."""
     collector = Collector()
     for rows in blocks:
@@ -80,7 +80,7 @@ def collect(blocks: Iterable[Rows], decoder: Decoder | Relay | SurfaceDecoder) -
 
 def _read_surface(sheet: Sheet, layout: Layout) -> Gaze:
     decoder = SurfaceDecoder(sheet.path.stem.removeprefix(_SURFACE_FILE), layout)
-    blocks = sheet.blocks(Columns(sheet.locate({name: name for name in _ON_SURFACE}), {}))
+    blocks = sheet.blocks(ColumnRequest(sheet.locate({name: name for name in _ON_SURFACE}), {}))
     rows = (decoder.push_points(*stack(block, _ON_SURFACE).T) for block in blocks)
     gaze = collect(rows, decoder)
     if not (gaze.time[1:] - gaze.time[:-1] < 0.1).any() and len(gaze.time) > 1:
@@ -90,8 +90,10 @@ def _read_surface(sheet: Sheet, layout: Layout) -> Gaze:
 
 def _read_gaze(sheet: Sheet, pupils: "_Pupils") -> Gaze:
     found = sheet.locate({"time": _TIME} | {n: n for n in ("confidence", *_NORM_POS, *_NORMALS)})
-    blocks = sheet.blocks(Columns(found, sheet.locate({"base_data": "base_data"}), unique=True))
-    decoder = Decoder()
+    blocks = sheet.blocks(
+        ColumnRequest(found, sheet.locate({"base_data": "base_data"}), unique=True)
+    )
+    decoder = CoreDecoder()
     gaze = collect((decoder.push_frames(_frames(b, pupils)) for b in blocks), decoder)
     if not len(gaze.time):
         raise StreamgazeError(UNCALIBRATED)

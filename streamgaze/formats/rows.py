@@ -15,7 +15,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats import clocks, dates
 from streamgaze.formats.assembly import NO_SAMPLES, Collector, ordered
 from streamgaze.formats.cells import has_thousands
-from streamgaze.formats.parsing import Cells, Columns
+from streamgaze.formats.parsing import Cells, ColumnRequest
 from streamgaze.formats.sheet import NOT_UTF8, Sheet
 from streamgaze.formats.writing import unescaped
 from streamgaze.gaze import Floats, Gaze, Marker
@@ -23,7 +23,7 @@ from streamgaze.text import folded
 
 
 @dataclass
-class Plan:
+class RowPlan:
     """What to take from a sheet. Columns are numbers in ``Sheet.fields``."""
 
     scheme: Scheme
@@ -38,7 +38,7 @@ class Plan:
 
 
 @dataclass
-class Rows:
+class LoadedRows:
     """One recording's rows, as blocks with a column for each role."""
 
     scheme: Scheme
@@ -61,7 +61,7 @@ class Rows:
         return len(np.unique(x[np.isfinite(x)][:5000])) > 5
 
 
-def load(sheet: Sheet, plan: Plan, layout: Layout) -> Rows:
+def load(sheet: Sheet, plan: RowPlan, layout: Layout) -> LoadedRows:
     """The sample rows of the recording that was asked for, and its events."""
     roles = dict(plan.scheme.roles)
     names = {role: sheet.fields[column] or str(column) for role, column in roles.items()}
@@ -69,7 +69,7 @@ def load(sheet: Sheet, plan: Plan, layout: Layout) -> Rows:
     kinds = plan.sample_rows[:1] if plan.sample_rows else ()
     texts |= {n: n for group in (plan.recordings, kinds, *plan.events) for n in group}
     dated = any(map(dates.is_date, sheet.cells(roles["time"])))
-    columns = Columns(
+    columns = ColumnRequest(
         roles,
         texts,
         strict=plan.strict,
@@ -82,7 +82,7 @@ def load(sheet: Sheet, plan: Plan, layout: Layout) -> Rows:
     )
     blocks = _one_recording(list(sheet.blocks(columns)), plan.recordings, layout.stream)
     unit = "date" if dated else layout.time_unit or plan.time_unit
-    rows = Rows(replace(plan.scheme, names=names), [], unit)
+    rows = LoadedRows(replace(plan.scheme, names=names), [], unit)
     held = [""] * len(plan.events)
     while blocks:
         block = blocks.pop(0)
@@ -98,7 +98,7 @@ def load(sheet: Sheet, plan: Plan, layout: Layout) -> Rows:
     return rows
 
 
-def _refuse_coarse_directions(loaded: Rows) -> None:
+def _refuse_coarse_directions(loaded: LoadedRows) -> None:
     parts = np.concatenate([loaded.column(eye + "dx", 7) for eye in EYES])
     parts = np.unique(parts[np.isfinite(parts)][:5000])
     if len(parts) > 2 and np.abs(parts).max() <= 1 and np.allclose(parts, parts.round(1), 0, 1e-9):
@@ -108,7 +108,7 @@ def _refuse_coarse_directions(loaded: Rows) -> None:
         )
 
 
-def _refuse_thousands(loaded: Rows) -> None:
+def _refuse_thousands(loaded: LoadedRows) -> None:
     for block in loaded.blocks:
         points = [[eye + "x", eye + "y"] for eye in EYES if {eye + "x", eye + "y"} <= block.keys()]
         for group in [["time"], *points, *([role] for pair in points for role in pair)]:
@@ -140,7 +140,7 @@ def _one_recording(blocks: list[Cells], columns: Sequence[int], wanted: str | No
     return blocks
 
 
-def _is_sample(block: Cells, plan: Plan, events: list[Any]) -> Any:
+def _is_sample(block: Cells, plan: RowPlan, events: list[Any]) -> Any:
     """Events, the mouse and other sensors have rows of their own."""
     if plan.sample_rows:
         kinds, wanted = block[plan.sample_rows[0]], plain(plan.sample_rows[1])
@@ -169,7 +169,7 @@ def _events(
     return list(zip(time[rows].tolist(), labels)), first[-1]
 
 
-def decode(rows: Rows, layout: Layout) -> Gaze:
+def decode(rows: LoadedRows, layout: Layout) -> Gaze:
     """Gaze in degrees and seconds, with an account of how it was read. It empties ``rows``."""
     if not any(len(block["time"]) for block in rows.blocks):
         raise StreamgazeError(NO_SAMPLES)

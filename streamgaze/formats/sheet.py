@@ -12,7 +12,7 @@ from streamgaze.devices.channels import plain
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.cells import split
 from streamgaze.formats.header import Header
-from streamgaze.formats.parsing import Cells, Columns, Fault, Parser
+from streamgaze.formats.parsing import Cells, ColumnRequest, Parser, RowFault
 from streamgaze.formats.pieces import map_pieces, open_bytes
 
 HEAD_CHARACTERS = 2**17
@@ -58,17 +58,17 @@ class Sheet(Header):
 
     def read(self, numbers: Mapping[Any, int], texts: Mapping[Any, int] = {}) -> Cells:
         """Whole columns by key: floats for ``numbers``, and objects for ``texts``."""
-        blocks = list(self.blocks(Columns(numbers, texts)))
+        blocks = list(self.blocks(ColumnRequest(numbers, texts)))
         if len(blocks) == 1:
             return blocks[0]
         return {key: np.concatenate([[], *(b[key] for b in blocks)]) for key in [*numbers, *texts]}
 
-    def blocks(self, columns: Columns) -> Iterator[Cells]:
+    def blocks(self, columns: ColumnRequest) -> Iterator[Cells]:
         """The columns, some rows at a time. Rows with no number, such as comments, are left out."""
         line = self.top + 2
         try:
             for block, rows in map_pieces(self.path, self.top + 1, Parser(self, columns).parse):
                 yield block
                 line += rows
-        except Fault as fault:
+        except RowFault as fault:
             raise StreamgazeError(f"line {line + fault.row}{fault}") from None

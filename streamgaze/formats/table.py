@@ -12,7 +12,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats import rows
 from streamgaze.formats.cells import is_number, is_value, split
 from streamgaze.formats.dates import is_date
-from streamgaze.formats.rows import Plan
+from streamgaze.formats.rows import RowPlan
 from streamgaze.formats.sheet import Sheet
 from streamgaze.gaze import Gaze, Tracker, is_valid
 
@@ -119,7 +119,7 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     spatial = any(_has_depth(sheet, roles[role]) for role in roles.keys() & _POINTS)
     scheme = Scheme(roles, Tracker("table", pupil_mm=in_mm), unit, doubt=SPATIAL * spatial)
     loaded = rows.load(
-        sheet, Plan(scheme, time_unit(names["time"]), recordings, strict=True), layout
+        sheet, RowPlan(scheme, time_unit(names["time"]), recordings, strict=True), layout
     )
     flags = [name for role, name in names.items() if role.endswith(FLAGS)]
     moving = bool(flags) and loaded.moves()

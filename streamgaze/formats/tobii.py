@@ -10,7 +10,7 @@ from streamgaze.devices.exports import find
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import exports, rows
 from streamgaze.formats.assembly import median_step
-from streamgaze.formats.rows import Rows
+from streamgaze.formats.rows import LoadedRows
 from streamgaze.formats.sheet import Sheet
 from streamgaze.gaze import Gaze
 
@@ -47,7 +47,7 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     return rows.decode(loaded, layout)
 
 
-def _aim_from_the_eyes(loaded: Rows) -> None:
+def _aim_from_the_eyes(loaded: LoadedRows) -> None:
     """Replace points on the screen by directions from where each eye usually was."""
     roles, names = dict(loaded.scheme.roles), dict(loaded.scheme.names)
     for eye in (side for side in _SIDES if side + "x" in roles):
@@ -62,7 +62,7 @@ def _aim_from_the_eyes(loaded: Rows) -> None:
     loaded.scheme = replace(loaded.scheme, roles=roles, names=names, unit=None, codes=False)
 
 
-def _orient(loaded: Rows) -> None:
+def _orient(loaded: LoadedRows) -> None:
     """A screen's axes run right, down and to the viewer; those of glasses left, up and ahead."""
     scheme = loaded.scheme
     eyes = [eye for eye in _SIDES if eye + "dz" in scheme.roles]

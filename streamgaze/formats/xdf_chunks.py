@@ -19,7 +19,7 @@ BOUNDARY_MARK = bytes.fromhex("43A546DCCBF5410FB30ED5467383CBE4")
 _WIDTHS = {"double64": 8, "int64": 8, "float32": 4, "int32": 4, "int16": 2, "int8": 1, "string": 2}
 _MAX_HEADER = 2**24
 
-Span = tuple[int, int]
+ByteRange = tuple[int, int]
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Located:
     """One stream, and where its header and samples lie in the file."""
 
     stream: Stream
-    spans: list[Span]
+    spans: list[ByteRange]
     offsets: list[tuple[float, float]] = field(default_factory=list)
     """When, on the stream's clock, what had to be added to reach the recorder's."""
 
@@ -95,7 +95,7 @@ def _after_boundary(file: BinaryIO, start: int) -> int | None:
 class Excerpt(io.RawIOBase):
     """An XDF file that holds only some chunks of another."""
 
-    def __init__(self, file: BinaryIO, spans: Iterable[Span]) -> None:
+    def __init__(self, file: BinaryIO, spans: Iterable[ByteRange]) -> None:
         self._file, self._position = file, 0
         self._spans = [*sorted(spans, reverse=True), (0, len(MAGIC))]
 

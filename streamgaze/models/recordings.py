@@ -23,7 +23,7 @@ OUTLIER_Z = 2.5
 TOO_SHORT = "shorter than one segment"
 
 
-class Trace(NamedTuple):
+class CleanTrace(NamedTuple):
     """A recording, evenly sampled. Unless there is a ``reason``, its angles have no holes."""
 
     samples: Floats
@@ -87,7 +87,7 @@ def cut_all(buffer: WindowBuffer, time: Floats, samples: Floats) -> list[Window]
     return buffer.push(time, samples) + buffer.push([closing], np.full((1, 6), np.nan))
 
 
-def make_trace(time: Floats, samples: Floats, recipe: Recipe, skip: float = 0) -> Trace:
+def make_trace(time: Floats, samples: Floats, recipe: Recipe, skip: float = 0) -> CleanTrace:
     """Resample, remove blinks and outliers, join up what is left, and smooth."""
     from scipy.ndimage import gaussian_filter1d
 
@@ -96,19 +96,19 @@ def make_trace(time: Floats, samples: Floats, recipe: Recipe, skip: float = 0) -
     trace = np.concatenate([np.empty((0, 6)), *(second.samples for second in seconds)])
     quality = float(np.mean([second.quality for second in seconds] or 0))
     if len(trace) < recipe.options["segment_length"]:
-        return Trace(trace, quality, TOO_SHORT)
+        return CleanTrace(trace, quality, TOO_SHORT)
     if quality and np.median([second.source_rate for second in seconds]) < MIN_SOURCE_RATE:
-        return Trace(trace, quality, LOW_RATE)
+        return CleanTrace(trace, quality, LOW_RATE)
     if np.isfinite(trace[:, ANGLES]).all(axis=1).mean() <= settings.min_valid:
-        return Trace(trace, quality, LOW_QUALITY)
+        return CleanTrace(trace, quality, LOW_QUALITY)
     if np.mean([second.frozen for second in seconds]) > 0.9:
-        return Trace(trace, quality, FROZEN)
+        return CleanTrace(trace, quality, FROZEN)
     for column in ANGLES:
         series = trace[:, column].copy()
         series[np.abs(series - np.nanmean(series)) > OUTLIER_Z * np.nanstd(series)] = np.nan
         bridge(series, len(series))
         trace[:, column] = gaussian_filter1d(series, SMOOTHING * settings.rate)
-    return Trace(trace, quality, None)
+    return CleanTrace(trace, quality, None)
 
 
 def segment_rows(

@@ -34,7 +34,7 @@ class PupilSource(Source):
         self._annotator: AnnotationSender | None = None
         name = surface_in(url)
         self._surface = SurfaceDecoder(name, layout) if name else None
-        self._decoder = self._surface or pupil_core.Decoder()
+        self._decoder = self._surface or pupil_core.CoreDecoder()
         self.tracker = self._decoder.tracker
         self._backbone: Endpoint | None = None
         self._outages = 0

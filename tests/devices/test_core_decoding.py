@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.recordings import capture, eye_frames, gaze_datum, wander
 
 from streamgaze.devices.ordering import join
-from streamgaze.devices.pupil_core import Decoder, Relay, annotation
+from streamgaze.devices.pupil_core import CoreDecoder, Relay, annotation
 
 
 def decode(datums, cuts=()):
-    decoder = Decoder()
+    decoder = CoreDecoder()
     edges = [0, *sorted(cuts), None]
     parts = [decoder.push(datums[a:b]) for a, b in pairwise(edges)]
     return (*join([*parts, decoder.flush()]), decoder)

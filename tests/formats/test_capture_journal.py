@@ -11,7 +11,7 @@ from streamgaze import Pipeline, read, simulate
 from streamgaze.analysis.predicting import Rerun
 from streamgaze.devices.cleaning import Cleaner
 from streamgaze.devices.layout import Layout
-from streamgaze.devices.pupil_core import Decoder
+from streamgaze.devices.pupil_core import CoreDecoder
 from streamgaze.devices.pupil_surface import SurfaceDecoder
 
 DATUMS = headset(simulate(40, 30, block=12))
@@ -56,7 +56,7 @@ def assert_same(got, wanted, states=True):
 
 @pytest.fixture(scope="module")
 def run():
-    return live(*Decoder().push(DATUMS), DATUMS[START]["timestamp"])
+    return live(*CoreDecoder().push(DATUMS), DATUMS[START]["timestamp"])
 
 
 @pytest.mark.parametrize("start", [START, START + 1])
@@ -104,7 +104,7 @@ def test_a_run_on_a_surface_is_replayed_on_it_with_no_options(tmp_path):
 
 def test_a_recording_by_the_first_plugin_keeps_its_windows_and_baseline(tmp_path):
     pipeline = Pipeline("default-1", baseline=15)
-    answers = pipeline.push(*Cleaner().push(*Decoder().push(DATUMS)))
+    answers = pipeline.push(*Cleaner().push(*CoreDecoder().push(DATUMS)))
     since = DATUMS[START + 1]["timestamp"]
     fields = ("time", "elapsed", "window", "status", "probabilities", "state", "trigger")
     published = [

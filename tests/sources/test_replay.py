@@ -16,7 +16,7 @@ from support.trackers import Reader, unique, until
 from streamgaze import Gaze, Marker, StreamgazeError, simulate
 from streamgaze.cli import cli
 from streamgaze.devices.ordering import join
-from streamgaze.devices.pupil_core import Decoder
+from streamgaze.devices.pupil_core import CoreDecoder
 from streamgaze.formats import write_table
 from streamgaze.live.replay import serve_lsl, serve_pupil
 from streamgaze.live.replay.capture_gaze import GazeMapper
@@ -80,7 +80,7 @@ def test_capture_datums_decode_to_the_recording_whatever_is_lost(seed, rate, los
     for channels in ([0, 1], [2], [3, 4, 5], [0, 1, 2]):
         samples[np.ix_(np.repeat(random.random(15) < loss, 20), channels)] = np.nan
     gaze = Gaze(np.cumsum(steps), samples)
-    mapper, decoder = GazeMapper(gaze), Decoder()
+    mapper, decoder = GazeMapper(gaze), CoreDecoder()
     datums = [*mapper.push(gaze.time, samples), *mapper.flush()]
     time, decoded = join([decoder.push(map(msgpack.packb, datums)), decoder.flush()])
     np.testing.assert_array_equal(time, gaze.time)

@@ -6,7 +6,7 @@ from support.recordings import xdf_file, xdf_stream
 
 import streamgaze
 from streamgaze.gaze import Gaze, Marker
-from streamgaze.live.outputs.streams import Header, gaze_header
+from streamgaze.live.outputs.streams import StreamHeader, gaze_header
 
 RATE, CYCLE, BEFORE = 60, 25, 8
 ANSWERS = ["1-3=external", "5-7=internal"]
@@ -45,7 +45,7 @@ def probes_of(gaze):
 def write_xdf(gaze, path):
     """The gaze and its markers, as LabRecorder would hold them."""
     eyes = gaze_header("tracker", "tracker", gaze.tracker).as_xml()
-    task = Header("task", "Markers", 1, "string", "task", {}).as_xml()
+    task = StreamHeader("task", "Markers", 1, "string", "task", {}).as_xml()
     times, labels, _ = zip(*gaze.markers)
     streams = [
         xdf_stream(1, eyes, gaze.time, gaze.samples, 0, 1000),

@@ -12,7 +12,7 @@ import pylsl
 import zmq
 
 from streamgaze.gaze import Tracker
-from streamgaze.live.outputs.streams import Header, gaze_info
+from streamgaze.live.outputs.streams import StreamHeader, gaze_info
 
 
 def until(condition, timeout=30):
@@ -118,7 +118,7 @@ class Outlet(Ticking):
             info = gaze_info(self.name, source_id, Tracker("Test", pupil_mm=True))
         else:
             desc = {"channels": {"channel": channels}}
-            info = Header(self.name, "Gaze", len(row), "float32", source_id, desc).info()
+            info = StreamHeader(self.name, "Gaze", len(row), "float32", source_id, desc).info()
         self.outlet = pylsl.StreamOutlet(info)
         self._thread.start()
 

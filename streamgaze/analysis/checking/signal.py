@@ -40,7 +40,7 @@ _REMEDIES = {
 
 
 @dataclass
-class Report:
+class SignalReport:
     """The fields of ``check --json``. What could not be measured is None."""
 
     source: str
@@ -114,7 +114,7 @@ def _shown(value: object, form: str) -> str:
     return "too little data to tell" if value is None else form.format(value)
 
 
-def inspect(gaze: Gaze, model: Model, *, source: str, model_name: str) -> Report:
+def inspect(gaze: Gaze, model: Model, *, source: str, model_name: str) -> SignalReport:
     """Measure gaze that has at least one sample."""
     seen = {side: float(np.mean(~np.isnan(x))) for side, x in zip(_SIDES, gaze.samples.T[0::3])}
     by_eye = {} if gaze.tracker.combined else {side: s for side, s in seen.items() if s}
@@ -125,7 +125,7 @@ def inspect(gaze: Gaze, model: Model, *, source: str, model_name: str) -> Report
     size = "mm" if gaze.tracker.pupil_mm else "the tracker's units"
     rate, gaps = _timing(gaze.time)
     centre, spread = _place(gaze.samples)
-    report = Report(
+    report = SignalReport(
         source=source,
         tracker=gaze.tracker.name + " (simulated)" * gaze.tracker.simulated,
         samples=len(gaze.time),
@@ -189,7 +189,7 @@ def _noise(samples: Floats) -> float | None:
     return round(float(np.median(distances)), 4) if len(distances) else None
 
 
-def _judge(report: Report, gaze: Gaze, model: Model) -> None:
+def _judge(report: SignalReport, gaze: Gaze, model: Model) -> None:
     """Run the model's own preprocessing, short of its network."""
     recipe, length = model.recipe, min(model.recipe.windows)
     buffer = WindowBuffer(length, min(length, max(0.25, gaze.duration / 200)), recipe.preprocessing)
@@ -251,7 +251,7 @@ def _reasons(model: Model, windows: list[Window], watch: TargetWatch) -> list[st
     return reasons
 
 
-def _for_pauses(report: Report, time: Floats, length: float) -> dict[str, str]:
+def _for_pauses(report: SignalReport, time: Floats, length: float) -> dict[str, str]:
     """The remedy for too little gaze, where more of it is missing to pauses than to lost eyes."""
     gaps = _timing(time)[1]
     paused = float(gaps[gaps < MAX_GAP].sum())
@@ -265,7 +265,7 @@ def _for_pauses(report: Report, time: Floats, length: float) -> dict[str, str]:
     }
 
 
-def _advice(report: Report, missing: float) -> list[str]:
+def _advice(report: SignalReport, missing: float) -> list[str]:
     shares = report.valid_by_eye
     weak = min(shares, key=shares.__getitem__, default="")
     concerns = {

@@ -67,7 +67,7 @@ class Movements(NamedTuple):
     """Losses, with the false movement that the eyelid makes around them."""
 
 
-class _Bursts(NamedTuple):
+class _SpeedBursts(NamedTuple):
     """Indices of each burst's start, peak and end, and the size of it beyond slow movement."""
 
     starts: Indices
@@ -75,8 +75,8 @@ class _Bursts(NamedTuple):
     ends: Indices
     sizes: Floats
 
-    def only(self, kept: Mask) -> "_Bursts":
-        return _Bursts(self.starts[kept], self.tops[kept], self.ends[kept], self.sizes[kept])
+    def only(self, kept: Mask) -> "_SpeedBursts":
+        return _SpeedBursts(self.starts[kept], self.tops[kept], self.ends[kept], self.sizes[kept])
 
 
 def find_movements(trace: Trace, limits: Thresholds) -> Movements:
@@ -101,7 +101,9 @@ def find_movements(trace: Trace, limits: Thresholds) -> Movements:
     return Movements(starts[kept], ends[kept], settled, peaks[kept], hidden)
 
 
-def _bursts(trace: Trace, fast: Points, speed: Floats, slow: Points, limits: Thresholds) -> _Bursts:
+def _bursts(
+    trace: Trace, fast: Points, speed: Floats, slow: Points, limits: Thresholds
+) -> _SpeedBursts:
     """Peaks of speed that are high enough, and the highest of their own movement."""
     inner = speed[1:-1]
     tops = 1 + np.flatnonzero(
@@ -116,7 +118,9 @@ def _bursts(trace: Trace, fast: Points, speed: Floats, slow: Points, limits: Thr
     starts, ends = _extent(trace, fast, tops, fast[tops], np.maximum(2 * noise, speed[tops] / 10))
     moved = trace.position[ends] - trace.position[starts]
     sizes = np.abs(moved - slow[tops] * (ends - starts) * trace.step)
-    return _Bursts(starts, tops, ends, sizes).only(_largest(speed, starts, ends) <= speed[tops])
+    return _SpeedBursts(starts, tops, ends, sizes).only(
+        _largest(speed, starts, ends) <= speed[tops]
+    )
 
 
 def _extent(
@@ -134,7 +138,7 @@ def _extent(
     return tops - flanks[0], tops + flanks[1] + 1
 
 
-def _hidden(trace: Trace, bursts: _Bursts, limits: Thresholds) -> Mask:
+def _hidden(trace: Trace, bursts: _SpeedBursts, limits: Thresholds) -> Mask:
     """Each loss, widened through the bursts that follow one another up to it and away from it."""
     length = len(trace.lost)
     first, last = runs(trace.lost)
@@ -155,7 +159,7 @@ def _hidden(trace: Trace, bursts: _Bursts, limits: Thresholds) -> Mask:
     return covered(starts[hides], ends[hides], length)
 
 
-def _plausible(trace: Trace, bursts: _Bursts, speed: Floats, limits: Thresholds) -> Mask:
+def _plausible(trace: Trace, bursts: _SpeedBursts, speed: Floats, limits: Thresholds) -> Mask:
     """Which bursts are large enough, gradual enough, and stand out from their surroundings."""
     starts, tops, ends, sizes = bursts
     span, wait = max(2, trace.samples(limits.surroundings)), trace.samples(limits.oscillation)

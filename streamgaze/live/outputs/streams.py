@@ -21,7 +21,7 @@ CUE = "cue"
 _FLAG = {"type": "Flag", "unit": "code"}
 
 
-class Header(NamedTuple):
+class StreamHeader(NamedTuple):
     """A stream's description. Its rate is irregular, so that no reader smooths out its gaps."""
 
     name: str
@@ -75,9 +75,9 @@ def _copy(element: ElementTree.Element, into: liblsl.XMLElement) -> None:
             into.append_child_value(child.tag, child.text)
 
 
-def gaze_header(name: str, source_id: str, tracker: Tracker, **more: Any) -> Header:
+def gaze_header(name: str, source_id: str, tracker: Tracker, **more: Any) -> StreamHeader:
     desc = {**describe_gaze(tracker), **more}
-    return Header(name, "Gaze", len(CHANNELS), "double64", source_id, desc)
+    return StreamHeader(name, "Gaze", len(CHANNELS), "double64", source_id, desc)
 
 
 def gaze_info(name: str, source_id: str, tracker: Tracker) -> liblsl.StreamInfo:
@@ -101,7 +101,7 @@ class Attention:
         self._classes = tuple(classes)
         self._about = {"streamgaze": {"version": __version__, **settings}}
 
-    def prediction_header(self, name: str, source_id: str) -> Header:
+    def prediction_header(self, name: str, source_id: str) -> StreamHeader:
         codes = ", ".join(f"{code} {state}" for code, state in enumerate(self._classes))
         state = {"type": "State", "unit": "code", "meaning": f"{codes}, NaN unknown"}
         channels = [
@@ -118,7 +118,7 @@ class Attention:
             {"label": "reference", **_FLAG},
         ]
         desc = {"channels": {"channel": channels}, **self._about}
-        return Header(name, "Attention", len(channels), "double64", source_id, desc)
+        return StreamHeader(name, "Attention", len(channels), "double64", source_id, desc)
 
     def prediction(self, prediction: Prediction) -> list[float]:
         known = prediction.probabilities or {}
@@ -136,10 +136,10 @@ class Attention:
             float(prediction.basis == "reference"),
         ]
 
-    def change_header(self, name: str, source_id: str) -> Header:
+    def change_header(self, name: str, source_id: str) -> StreamHeader:
         """One channel: EEGLAB and FieldTrip take every value of a marker stream for an event."""
         desc = {"channels": {"channel": {"label": "state", "type": "Marker"}}}
-        return Header(name, "Markers", 1, "string", source_id, {**desc, **self._about})
+        return StreamHeader(name, "Markers", 1, "string", source_id, {**desc, **self._about})
 
     def _code(self, state: str) -> float:
         return self._classes.index(state) if state in self._classes else math.nan

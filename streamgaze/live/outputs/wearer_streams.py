@@ -12,7 +12,7 @@ import numpy as np
 from streamgaze.formats import recorded
 from streamgaze.formats import xdf_writer as xdf
 from streamgaze.gaze import CHANNELS, Entry, Floats, Marker, Tracker
-from streamgaze.live.outputs.streams import Attention, Header, gaze_header
+from streamgaze.live.outputs.streams import Attention, StreamHeader, gaze_header
 from streamgaze.text import printable
 
 if TYPE_CHECKING:
@@ -114,20 +114,20 @@ class WearerStreams:
         labels = CHANNELS if width == len(CHANNELS) else [f"value_{k}" for k in range(width)]
         desc = {"channels": {"channel": [{"label": label} for label in (*labels, "stamp")]}}
 
-        def describe(key: str) -> Header:
-            return Header("streamgaze_rejected", "Rejected", width + 1, "double64", key, desc)
+        def describe(key: str) -> StreamHeader:
+            return StreamHeader("streamgaze_rejected", "Rejected", width + 1, "double64", key, desc)
 
         time = np.where(np.isfinite(stamps), stamps + shift, (self._latest or (0.0,))[0])
         stream = self._stream(f"rejected:{width}", describe)
         self._bytes.append(stream.numbers(time, np.column_stack([values, stamps])))
 
-    def _gaze_header(self, source_id: str) -> Header:
+    def _gaze_header(self, source_id: str) -> StreamHeader:
         source = self.source
         about = {**self._about, "description": source.description if source else None}
         tracker = source.tracker if source else Tracker()
         return gaze_header("streamgaze_gaze", source_id, tracker, streamgaze=about)
 
-    def _stream(self, key: str, describe: Callable[[str], Header | str]) -> xdf.StreamWriter:
+    def _stream(self, key: str, describe: Callable[[str], StreamHeader | str]) -> xdf.StreamWriter:
         """The stream whose source id ends in ``key``, begun at its first use."""
         if key not in self._streams:
             info = describe(self._id + key)
@@ -138,8 +138,8 @@ class WearerStreams:
         return self._streams[key]
 
 
-def _text_header(name: str, kind: str, source_id: str) -> Header:
-    return Header(name, kind, 1, "string", source_id, {})
+def _text_header(name: str, kind: str, source_id: str) -> StreamHeader:
+    return StreamHeader(name, kind, 1, "string", source_id, {})
 
 
 def _as_recorded(header: str, source_id: str, about: Mapping[str, Any]) -> str:

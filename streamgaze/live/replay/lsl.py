@@ -5,7 +5,7 @@ import socket
 from streamgaze import liblsl
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Floats, Gaze, Marker
-from streamgaze.live.outputs.streams import Header, gaze_info, open_outlet
+from streamgaze.live.outputs.streams import StreamHeader, gaze_info, open_outlet
 from streamgaze.live.replay.player import Replay
 from streamgaze.sources.address import Selector
 from streamgaze.sources.markers import COMPANION
@@ -35,7 +35,7 @@ class _LslReplay(Replay):
         if self._markers:  # first, so that whoever finds the gaze finds these too
             desc = {"channels": {"channel": {"label": "marker", "type": "Marker"}}}
             own = source_id + COMPANION
-            info = Header(f"{name}_events", "Markers", 1, "string", own, desc).info()
+            info = StreamHeader(f"{name}_events", "Markers", 1, "string", own, desc).info()
             self._events = open_outlet(info)
         info = gaze_info(name, source_id, gaze.tracker)
         self._outlet = open_outlet(info, max_buffered=_BUFFERED)
