@@ -8,18 +8,10 @@ from typing import Any
 
 import click
 
-from streamgaze.cli.options import with_options
-from streamgaze.cli.running import Seconds
+from streamgaze.cli.options import Lengths, Seconds, with_options
 from streamgaze.cli.stimuli import NAMES, reference_options
 from streamgaze.errors import StreamgazeError
 from streamgaze.text import command_line
-
-
-class Lengths(click.ParamType):
-    name = "seconds"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return [Seconds().convert(part, param, ctx) for part in str(value).split(",")]
 
 
 def _seconds_or_file(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:

@@ -6,7 +6,7 @@ import click
 
 from streamgaze.cli import typed_command
 from streamgaze.cli.analysis import tell_of_settings
-from streamgaze.cli.running import Seconds
+from streamgaze.cli.options import Seconds
 from streamgaze.cli.training import training_options
 
 log = logging.getLogger(__name__)

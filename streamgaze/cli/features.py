@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from streamgaze.cli.analysis import Lengths
+from streamgaze.cli.options import Lengths
 from streamgaze.cli.tables import recordings_options, write_result
 from streamgaze.paths import claim_results
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from streamgaze.cli.options import with_options
-from streamgaze.cli.running import Seconds
+from streamgaze.cli.options import Seconds, with_options
 
 _OPTIONS = (
     click.option(

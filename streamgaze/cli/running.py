@@ -8,11 +8,12 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from streamgaze.cli import INTERRUPTED, console
+from streamgaze.cli.options import Seconds
 
 if TYPE_CHECKING:
     from streamgaze.live.acquisition import Acquisition
@@ -21,18 +22,6 @@ if TYPE_CHECKING:
 
 _GRACE_AFTER_SIGNAL = 30.0
 _SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-
-
-class Seconds(click.ParamType):
-    name = "seconds"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        seconds = click.FLOAT.convert(value, param, ctx)
-        if not 0 <= seconds < math.inf:
-            self.fail(f"{value} is not a number of seconds, 0 or more.", param, ctx)
-        return seconds
 
 
 duration_option = click.option("--duration", type=Seconds(), help="Stop after this long.")

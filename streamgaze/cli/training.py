@@ -6,11 +6,9 @@ from typing import Any
 
 import click
 
-from streamgaze.cli.analysis import Lengths
 from streamgaze.cli.labelling import labelling_options
-from streamgaze.cli.options import with_options
+from streamgaze.cli.options import Lengths, Seconds, with_options
 from streamgaze.cli.reading import layout_options
-from streamgaze.cli.running import Seconds
 from streamgaze.cli.stimuli import reference_options
 from streamgaze.errors import StreamgazeError
 
