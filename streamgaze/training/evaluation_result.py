@@ -91,10 +91,12 @@ class Evaluation(dict[str, Any]):
 
     def _carried(self, index: int, taken: Mapping[str, Any]) -> dict[str, Any]:
         trial = self.study.trials[index]
-        label = "|".join(trial.labels)
+        label, condition = "|".join(trial.labels), trial.columns.get("condition", "")
+        if self.study.recordings:
+            condition = self.study.recordings.spelling("condition", condition)
         carried = {
             "participant": trial.participant,
-            "condition": trial.columns.get("condition") or label,
+            "condition": condition or label,
             "true_label": label,
             "task": trial.task or None,
         }

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
@@ -169,3 +170,10 @@ def test_the_example_of_a_classifier_triggers_live(path, monkeypatch, capsys):
     run_live("own_classifier.py", path, monkeypatch)
     printed = capsys.readouterr().out
     assert "LogisticRegression, 3 s" in printed and "state='external'" in printed
+
+
+def test_conditions_are_spelt_as_in_the_other_tables(path):
+    table = pd.read_csv(path).assign(condition=["Dark", "dark", "DARK."])
+    table["path"] = [str(path.with_name(name)) for name in table.path]
+    found = streamgaze.evaluate(table, lambda window: 0.6, windows=3)
+    assert set(found.trials.condition) == set(found.predictions.condition) == {"Dark"}
