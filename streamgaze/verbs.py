@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 _FOR_NETWORKS = ("arch", "start_from", "like", "epochs", "patience", "batch", "learning_rate")
 _FOR_TRAINING = (
     *("arch", "augment", "start_from", "like", "epochs", "features"),
-    *("inner_folds", "scheduler"),
+    *("weights", "renderings", "dictated", "inner_folds", "scheduler"),
 )
 _FOR_SCORING = (
     *("windows", "step", "skip", "test_augment", "device"),

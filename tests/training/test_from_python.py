@@ -177,3 +177,9 @@ def test_conditions_are_spelt_as_in_the_other_tables(path):
     table["path"] = [str(path.with_name(name)) for name in table.path]
     found = streamgaze.evaluate(table, lambda window: 0.6, windows=3)
     assert set(found.trials.condition) == set(found.predictions.condition) == {"Dark"}
+
+
+@pytest.mark.parametrize("asked", [{"dictated": "answer"}, {"renderings": 2}, {"weights": {"": 2}}])
+def test_what_only_training_uses_is_refused_for_a_model_as_it_is(study, asked):
+    with pytest.raises(StreamgazeError, match=f"--{next(iter(asked))} has no part in it"):
+        streamgaze.evaluate(study, "default", **asked)
