@@ -22,6 +22,8 @@ OWN = "own"
 
 @dataclass(frozen=True)
 class Recipe:
+    """What a model is and what it reads: its architecture, classes, inputs and preprocessing."""
+
     arch: str = "slim"
     classes: tuple[str, ...] = ("external", "internal")
     windows: tuple[float, ...] = (3, 8)

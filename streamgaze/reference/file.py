@@ -82,6 +82,7 @@ class Reference:
         raise StreamgazeError(f"The reference has no stimulus {name!r}. It has {known}.")
 
     def tag(self, participant: str) -> str:
+        """The salted hash that stands for this person among a stimulus's ``tags``."""
         return _tag(participant.strip().casefold(), self.salt)
 
     def without(self, participants: Iterable[str]) -> "Reference":
@@ -113,7 +114,12 @@ class Reference:
 
 
 def load_reference(reference: "str | os.PathLike[str] | Reference") -> Reference:
-    """The reference in a file that `streamgaze reference` wrote."""
+    """Read other viewers' gaze, for the ``reference`` of ``predict``, ``Pipeline`` or ``Monitor``.
+
+    Args:
+        reference: A file from `streamgaze reference` or ``Reference.save``. A ``Reference`` is
+            returned as it is.
+    """
     if isinstance(reference, Reference):
         return reference
     path, remedy = Path(reference), "Make one with `streamgaze reference STUDY --out FILE`."

@@ -30,6 +30,15 @@ class Fold(NamedTuple):
 
 @dataclass
 class Protocol:
+    """How a study is split into folds.
+
+    Args:
+        name: person-independent, person-dependent or task-independent.
+        folds: How many; by default 5, or as many as there can be.
+        leave_one_out: A fold for each person, or within a person for each trial.
+        seed: Of the order in which people or trials are dealt to the folds.
+    """
+
     name: str = PROTOCOLS[0]
     folds: int | None = None
     leave_one_out: bool = False

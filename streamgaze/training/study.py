@@ -95,6 +95,13 @@ class Trial:
 
 @dataclass
 class Study:
+    """Labelled trials of several people, as ``read_study`` gives them.
+
+    Pass it to ``train``, ``evaluate`` or any other function that takes a study's path. Its
+    ``classes`` are the labels that occur, in order. ``people``, ``groups``, ``datasets`` and
+    ``simulated`` are arrays with a value for each of its ``trials``.
+    """
+
     trials: list[Trial]
     markers: dict[str, dict[str, object]] = field(default_factory=dict)
     """How often each marker was found, and the class that it starts."""

@@ -17,9 +17,17 @@ _BUFFERED = 2000
 def serve_lsl(
     gaze: Gaze, *, name: str = "gaze", speed: float = 1.0, loop: bool = False, wait: bool = False
 ) -> Replay:
-    """Serve ``gaze`` as the stream ``name``, with its first sample stamped now.
+    """Serve a recording as an LSL stream, in the background, with its first sample stamped now.
 
-    With ``wait``, the recording starts when someone has opened the stream.
+    Args:
+        gaze: The recording. Its markers become the stream ``NAME_events``.
+        name: The stream's name.
+        speed: Times real time. Timestamps keep their spacing.
+        loop: Start again at the end, with the clock running on.
+        wait: Start only when someone has opened the stream.
+
+    Returns:
+        The running server, whose ``url`` is its address. Use it in a ``with``, or call ``stop``.
     """
     return _LslReplay(gaze, name, speed, loop, wait).start()
 

@@ -20,9 +20,17 @@ _LOOPBACK = "tcp://127.0.0.1"
 def serve_pupil(
     gaze: Gaze, *, port: int = 50020, speed: float = 1.0, loop: bool = False, wait: bool = False
 ) -> Replay:
-    """Serve ``gaze`` on this machine's ``port``, or on a free one for 0.
+    """Serve a recording on this machine as Pupil Capture would, in the background.
 
-    With ``wait``, the recording starts when someone has subscribed to gaze.
+    Args:
+        gaze: The recording. Its markers become annotations.
+        port: That of Pupil Remote; 0 takes a free one.
+        speed: Times real time. Timestamps keep their spacing.
+        loop: Start again at the end, with the clock running on.
+        wait: Start only when someone has subscribed to gaze.
+
+    Returns:
+        The running server, whose ``url`` is its address. Use it in a ``with``, or call ``stop``.
     """
     return _PupilReplay(gaze, port, speed, loop, wait).start()
 
