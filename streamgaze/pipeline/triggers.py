@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.models import UNKNOWN, Prediction
+from streamgaze.models.dictated import DICTATED
 
 if TYPE_CHECKING:
     from collections.abc import Collection
@@ -81,7 +82,7 @@ class Change:
         basis: What the answer rests on: the wearer's ``own`` gaze, or a ``reference`` too.
         cue: Whether to act on it: the wearer has switched to the cued class from another. The
             first state of a run is no cue, nor is coming back from ``unknown`` to the same state,
-            nor a switch that a new baseline or threshold brings about.
+            nor a switch that a new baseline or threshold, or the end of a target, brings about.
     """
 
     source: str
@@ -128,6 +129,8 @@ class Trigger:
         if prediction.window != self.settings.window:
             return None
         now, state = prediction.elapsed, prediction.state
+        if prediction.reason == DICTATED:  # the first windows after a target still hold some of it
+            self.disarm()
         if state != self.candidate or now - self.seen > 1.5 * self._step:
             self.held_since = now
         self.candidate, self.seen = UNKNOWN if late else state, now

@@ -9,17 +9,19 @@ import streamgaze
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import Marker
 from streamgaze.models import Prediction
+from streamgaze.models.dictated import DICTATED
 from streamgaze.pipeline.smoothing import Smoothing, StateFilter
 from streamgaze.pipeline.triggers import Trigger, TriggerSettings
 
-NAMES = {"e": "external", "i": "internal", "?": "unknown", "a": "a", "b": "b"}
+NAMES = {"e": "external", "i": "internal", "?": "unknown", "a": "a", "b": "b", "+": "unknown"}
+REASONS = {"+": DICTATED}
 
 
 def cues(script, classes=("external", "internal"), cue=None, dwell=0):
     trigger = Trigger(TriggerSettings(8, dwell, 0, cue), 1, classes)
     changes = (
-        trigger.update(Prediction("s", second, second, 8, "ok", None, None, {}, NAMES[letter], 1))
-        for second, letter in enumerate(script)
+        trigger.update(Prediction("s", at, at, 8, "ok", REASONS.get(it), None, {}, NAMES[it], 1))
+        for at, it in enumerate(script)
     )
     return [change.elapsed for change in changes if change and change.cue]
 
@@ -30,6 +32,10 @@ def cues(script, classes=("external", "internal"), cue=None, dwell=0):
 )
 def test_a_cue_is_a_switch_to_internal_from_a_known_state(script, expected):
     assert cues(script) == expected
+
+
+def test_the_first_state_after_a_fixation_cross_is_no_cue():
+    assert cues("e++iei") == cues("e?+?ei") == [5]
 
 
 def test_a_state_that_never_fired_arms_no_cue():

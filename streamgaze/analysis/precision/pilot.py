@@ -9,6 +9,7 @@ from streamgaze.analysis.prediction_table import Run
 from streamgaze.analysis.trigger_scores import Span
 from streamgaze.gaze import Floats
 from streamgaze.models import UNKNOWN, Prediction
+from streamgaze.models.dictated import DICTATED
 from streamgaze.pipeline.smoothing import Smoothing, StateFilter
 from streamgaze.pipeline.triggers import Change, Trigger, TriggerSettings
 
@@ -29,6 +30,8 @@ class Course:
     """Whether a span begins when its state does. One before a probe does not."""
     new_baselines: tuple[int, ...] = ()
     """The first window that was read against each."""
+    on_target: frozenset[int] = frozenset()
+    """The windows whose gaze followed a target."""
 
     @classmethod
     def of(cls, run: Run) -> "Course":
@@ -36,10 +39,12 @@ class Course:
         assert run.rerun is not None
         window, context = run.rerun.pipeline.trigger.settings.window, run.context
         rows: list[tuple[float, float, float | None]] = []
-        new_baselines, baseline = [], None
+        new_baselines, on_target, baseline = [], set(), None
         for one in (one for made in run.slices() for one in made if one.window == window):
             if one.baseline != baseline:
                 new_baselines.append(len(rows))
+            if one.reason == DICTATED:
+                on_target.add(len(rows))
             baseline = one.baseline
             rows.append((one.time + one.shift, one.elapsed, one.smoothed))
         time, elapsed, smoothed = np.array(rows, float).reshape(-1, 3).T
@@ -52,6 +57,7 @@ class Course:
             [span for span in context.spans() if span[2] in run.classes],
             context.recording.labelling.before is None,
             tuple(new_baselines),
+            frozenset(on_target),
         )
 
     def cues(
@@ -67,6 +73,7 @@ class Course:
             np.add.outer(smoothing.band, [-smoothing.hysteresis, smoothing.hysteresis]), None
         )
         zone = np.where(np.isnan(self.smoothed), -1, np.searchsorted(edges, self.smoothed))
+        zone[list(self.on_target)] = -2
         crossings = np.union1d(np.flatnonzero(np.diff(zone)) + 1, [*self.new_baselines, len(zone)])
         at = 0
         while at < len(zone):
@@ -77,7 +84,8 @@ class Course:
             decided = state.decide([1 - chance, chance]) if zone[at] >= 0 else None
             now = UNKNOWN if decided is None else classes[decided]
             where = (self.participant, float(self.time[at]), float(self.elapsed[at]))
-            made = Prediction(*where, settings.window or 0, "ok", None, None, None, now, 1)
+            reason = DICTATED if at in self.on_target else None
+            made = Prediction(*where, settings.window or 0, "ok", reason, None, None, now, 1)
             if (change := trigger.update(made)) and change.cue:
                 yield change
             at = (
