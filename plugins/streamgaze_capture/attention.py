@@ -205,12 +205,9 @@ class Streamgaze(Plugin):
         return " ".join(filter(None, (self._basis(), self._advice())))
 
     def _advice(self):
-        status, owner = self.status, self.status["participant"]
-        if owner:
-            return "This is the personal model of {}, and for nobody else.".format(owner)
-        if status["unfamiliar"] and not status["baseline"]:
-            return "This gaze is unlike the training data. Take a baseline."
-        return " ".join(status["advice"])
+        owner = self.status["participant"]
+        whose = owner and "This is the personal model of {}, and for nobody else.".format(owner)
+        return " ".join(filter(None, (whose, *self.status["advice"])))
 
     def _basis(self):
         """With a reference, whether the latest answer was read against it."""

@@ -38,8 +38,8 @@ class Overlay:
         self._text(left, top + 66, state.upper(), 56, COLOURS.get(state, WHITE))
         _box(left, top + 72, right - left, 14, (0.25, 0.27, 0.32, 1.0))
         if prediction.get("probabilities"):
-            name, chance = list(prediction["probabilities"].items())[-1]
-            colour = COLOURS.get(prediction["label"], WHITE)
+            name, chance = list(prediction["probabilities"])[-1], prediction["smoothed"]
+            colour = COLOURS.get(prediction["state"], WHITE)
             _box(left, top + 72, max(14, (right - left) * chance), 14, colour)
             self._text(right, top + 36, "P({}) {:.2f}".format(name, chance), 26, align="right")
         if prediction:

@@ -63,3 +63,8 @@ class Status:
             self.baseline_waiting = self.problem or next(filter(None, reasons), None)
         self.unfamiliar = pipeline.unfamiliar and bool(pipeline.model.baseline)
         self.advice = pipeline.advice(tracker or Tracker())
+
+    @property
+    def advice_beside_a_button(self) -> list[str]:
+        """``advice`` for a page or a menu, where a button takes the baseline and not an option."""
+        return [text.replace(": --baseline 30", "") for text in self.advice]

@@ -101,3 +101,16 @@ def test_no_fault_reaches_capture(folder, caplog):
             host.plugin.recent_events(None)
     errors = [record.message for record in caplog.records if record.levelname == "ERROR"]
     assert [text.split()[1] for text in errors] == ["gl_display", "on_notify", "recent_events"]
+
+
+def test_the_overlay_shows_the_deciding_number_and_no_warning_hides_another(folder):
+    with Host(folder, enabled=False) as host:
+        plugin = host.plugin
+        plugin.settings["enabled"], plugin.state = True, "external"
+        plugin.status = dict.fromkeys(("baseline_remaining", "problem"))
+        plugin.status |= {"participant": "Ada", "advice": ["Only one eye is tracked."]}
+        plugin.prediction = {"state": "external", "smoothed": 0.3, "quality": 1.0}
+        plugin.prediction["probabilities"] = {"external": 0.11, "internal": 0.89}
+        plugin.gl_display()
+        assert "P(internal) 0.30" in host.drawn
+        assert "Ada" in plugin.notice() and "one eye" in plugin.notice()

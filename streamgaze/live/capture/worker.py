@@ -164,8 +164,9 @@ class Link(Output):
             "baseline": status.baseline,
             "baseline_remaining": status.baseline_remaining,
             "baseline_waiting": status.baseline_waiting,
-            "unfamiliar": status.unfamiliar,
-            "advice": [text for text in status.advice if "--baseline" not in text],
+            "advice": [  # the plugin names no wearer, and says itself whose model it is
+                text for text in status.advice_beside_a_button if "--participant" not in text
+            ],
             "participant": monitor.model.participant,
             "dashboard": self._dashboard,
             "windows": monitor.windows,
