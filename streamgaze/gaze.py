@@ -119,6 +119,7 @@ class Gaze:
             the recorder's clock then.
         cleaned: Whether glitches, repeats and bursts have been mended, as ``read`` does. If not,
             the verbs mend a copy.
+        date: When it was recorded, in the words of an XDF file's header, which are ISO 8601.
     """
 
     time: Floats
@@ -133,6 +134,7 @@ class Gaze:
     breaks: list[float] = field(default_factory=list)
     offsets: Floats = field(default_factory=lambda: np.empty((0, 2)))
     cleaned: bool = False
+    date: str | None = None
 
     @property
     def duration(self) -> float:

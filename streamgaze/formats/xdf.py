@@ -18,7 +18,7 @@ from streamgaze.devices.ordering import Rows, join
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import recorded
 from streamgaze.formats.assembly import Collector, nearest
-from streamgaze.formats.xdf_chunks import Excerpt, Located, scan
+from streamgaze.formats.xdf_chunks import Excerpt, Located, date_of, scan
 from streamgaze.gaze import Floats, Gaze, Marker
 
 _ROWS_A_BLOCK = 50_000
@@ -47,6 +47,7 @@ def read(path: Path, layout: Layout) -> Gaze:
             gaze = _read_recorded(file, own, wearer, layout)
         else:
             gaze = _read_gaze(file, runs[chosen], layout)
+        gaze.date = date_of(file)
         gaze.offsets = np.reshape([pair for part in runs[chosen] for pair in part.offsets], (-1, 2))
         for entry in own:
             if entry.stream.is_markers and entry.stream.name != recorded.JOURNAL:

@@ -5,6 +5,7 @@ come back with a made-up last sample. It is therefore shown only chunks that pas
 """
 
 import io
+import re
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -51,6 +52,14 @@ def scan(file: BinaryIO) -> tuple[dict[int, Located], int]:
             resume = _after_boundary(file, start) or size
             start, lost = resume, lost + resume - start
     return entries, lost
+
+
+def date_of(file: BinaryIO) -> str | None:
+    """The ``datetime`` in the file's header, which comes first."""
+    file.seek(0)
+    header = file.read(2**16).partition(b"</info>")[0]
+    found = re.search(rb"<datetime>\s*(\d[ -;A-Z]{7,39})</datetime>", header)
+    return found[1].decode() if found else None
 
 
 def _take(file: BinaryIO, start: int, size: int, entries: dict[int, Located]) -> int:

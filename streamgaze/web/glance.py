@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from streamgaze.features.inputs import EYES_CLOSED, FROZEN, LOW_QUALITY, LOW_RATE, NO_PUPIL, ONE_EYE
 from streamgaze.models.pupil_unit import OTHER_UNIT
 from streamgaze.pipeline import Smoothing
+from streamgaze.reference.group import GROUP
 from streamgaze.text import headline, sentences
 
 if TYPE_CHECKING:
@@ -84,9 +85,13 @@ def _verdict(
 
 def _basis(latest: Prediction) -> str:
     """What the reference has to do with this answer."""
+    if latest.status != "ok":
+        return "–"
     if latest.stimulus is None:
         return "no stimulus is playing"
-    return f"not used: {latest.mismatch}" if latest.mismatch else f"in use for {latest.stimulus}"
+    if latest.mismatch:
+        return f"not used: {latest.mismatch}"
+    return "in use" if latest.stimulus == GROUP else f"in use for {latest.stimulus}"
 
 
 def _troubles(status: Status, latest: Prediction, fresh: bool) -> Iterator[Trouble]:
@@ -99,12 +104,16 @@ def _troubles(status: Status, latest: Prediction, fresh: bool) -> Iterator[Troub
     elif fresh and latest.quality < POOR_SIGNAL:
         yield Trouble("caution", "Poor signal", _REFIT)
     if status.baseline_waiting:
-        remedy = f"{_waits_for(status).capitalize()}. It goes on once that is mended, or cancel it."
+        remedy = (
+            f"{_waits_for(status).capitalize()}. It goes on when that ends, or cancel it."
+        )
         yield Trouble("caution", "Baseline is waiting", remedy)
-    for advice in status.advice:
+    for advice in status.advice_beside_a_button:
         title, *rest = sentences(advice)
         yield Trouble("caution", title.rstrip("."), " ".join(rest))
 
 
 def _waits_for(status: Status) -> str:
-    return "no signal" if status.problem else headline(status.baseline_waiting or "")
+    """The reason without its remedy, which is one for answers and not for a baseline."""
+    reason = "no signal" if status.problem else headline(status.baseline_waiting or "")
+    return reason.partition(": ")[0]

@@ -54,7 +54,7 @@ class Timeline:
         """``pipeline`` has just made them, and still has the settings that it used."""
         self._pipeline = pipeline
         for text in pipeline.advice(self.gaze.tracker):
-            self._advice.setdefault(text, f"Noticed at {pipeline.elapsed:,.0f} s: {text}")
+            self._advice.setdefault(text, f"Noticed by {pipeline.elapsed:,.0f} s: {text}")
         if predictions and (seconds := predictions[-1].elapsed - self._grouped) > 0:
             self._rows["group"] += group_rows(pipeline, predictions[-1], seconds)
             self._grouped = predictions[-1].elapsed
@@ -106,6 +106,7 @@ class Timeline:
             reference = f"{reference}, used in {used:.0%} of answers"
         return {
             "Recording": self.name,
+            **({"Recorded": self.gaze.date.replace("T", " ")} if self.gaze.date else {}),
             "Wearer": pipeline.participant or "not named",
             "Tracker": self.gaze.tracker.name,
             "Length": f"{duration:,.1f} s",

@@ -2,6 +2,7 @@ import contextlib
 import json
 import re
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from support.live import Sender
 from support.windowed import windowed_tab
 
 import streamgaze
-from streamgaze import Monitor, Prediction, Smoothing, load_model, simulate
+from streamgaze import Monitor, Pipeline, Prediction, Smoothing, load_model, simulate
 from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.live.status import Status
 from streamgaze.models.dictated import DICTATED
@@ -227,3 +228,21 @@ def test_a_number_that_seems_to_belie_the_state_is_explained(state, smoothed, be
     status = Status("lsl://", "", False, None, 0, 60, 0, None, predictions={8: latest})
     seen = glance(status, latest, ("external", "internal"), Smoothing(10, 0.8, undecided=0.5))
     assert seen["verdict"]["because"] == because
+
+
+def test_advice_names_no_option_where_there_is_a_button():
+    pipeline = Pipeline(windows=8)
+    pipeline._familiarity = SimpleNamespace(unfamiliar=True)
+    status = Status("lsl://", "", False, None, 0, 60, 0, None)
+    status.add_pipeline(pipeline, None)
+    seen = glance(status, pipeline.unknown("", 0, 0, 8), ("external", "internal"), Smoothing())
+    (trouble,) = seen["troubles"]
+    assert trouble["remedy"] == "Take a baseline of the wearer attending to their ordinary task."
+
+
+def test_a_baseline_on_a_target_says_what_it_waits_for_and_no_reference_is_said_to_be_in_use():
+    latest = Prediction.unknown("lsl://", 0, 0, 8, DICTATED)
+    latest.stimulus = "film"
+    status = Status("lsl://", "", False, None, 0, 60, 0, None, baseline_waiting=DICTATED)
+    seen = glance(status, latest, ("external", "internal"), Smoothing())
+    assert (seen["baseline"]["waiting"], seen["basis"]) == ("gaze follows a target", "–")

@@ -14,6 +14,8 @@ from support.browser import OVERFLOWING, printed
 
 from streamgaze import Gaze, Marker, Pipeline, Prediction, Smoothing, formats, predict, simulate
 from streamgaze.cli import cli
+from streamgaze.formats import xdf_writer
+from streamgaze.live.outputs.streams import gaze_info
 from streamgaze.sources import Chunk
 from streamgaze.web.history import TRACE_SECONDS, History
 from streamgaze.web.timeline import Timeline, time_by_marker, write_timeline
@@ -84,6 +86,21 @@ def test_the_report_names_its_reference_and_draws_the_group_and_the_cues(tmp_pat
     across = np.interp(group[:, 0], own[:, 0], own[:, 1])
     assert np.nanmedian(np.abs(across - group[:, 1:3].mean(axis=1))) < np.nanstd(across) / 3
     expect(page.locator(".gaze .plot path.group").first).to_have_attribute("d", re.compile("Z"))
+    track["group"] = [[time, 60, 70, 60, 70] for time in range(10)]
+    page.evaluate("track => drawTraces(find('.card'), track, [0, 10])", track)
+    assert max(float(t[:-1]) for t in page.locator(".gaze .level").all_inner_texts()) >= 70
+
+
+def test_the_report_gives_the_date_of_the_recording(tmp_path):
+    gaze, stream = simulate(9, 60), xdf_writer.StreamWriter(1)
+    (tmp_path / "a.xdf").write_bytes(
+        xdf_writer.file_header({"datetime": "2024-05-06T07:08:09+02:00"})
+        + stream.header(gaze_info("gaze", "id", gaze.tracker).as_xml())
+        + stream.numbers(gaze.time, gaze.samples)
+    )
+    predict(tmp_path / "a.xdf", report=tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert "<dt>Recorded</dt><dd>2024-05-06 07:08:09+02:00</dd>" in page
 
 
 def test_it_fits_a_phone_follows_the_system_theme_and_prints_dark_on_white(report):

@@ -15,6 +15,7 @@ from streamgaze.analysis.precision.sweep import Sweep, at_rate
 from streamgaze.cli.analysis import tell_of_settings
 from streamgaze.errors import StreamgazeError
 from streamgaze.models import Prediction
+from streamgaze.models.dictated import DICTATED
 from streamgaze.pipeline.smoothing import Smoothing, StateFilter
 from streamgaze.pipeline.triggers import Trigger, TriggerSettings
 
@@ -41,13 +42,19 @@ def sweep(seeds, cue=None, **options):
 @settings(max_examples=40)
 @given(st.integers(0, 999), st.floats(0.3, 0.8), st.sampled_from([None, 0.5]), st.integers(0, 9))
 def test_passing_over_steady_windows_loses_no_cue(seed, threshold, undecided, wait):
-    own, smoothing = course(seed, 5, gaps=0.02), Smoothing(0, threshold, 0.03, undecided)
+    own, smoothing = course(seed, 5, gaps=0.02), Smoothing(4, threshold, 0.03, undecided)
+    own.new_baselines = tuple(range(seed % 40, 300, 47))
+    own.on_target = frozenset(np.flatnonzero(np.isnan(own.smoothed))[::2].tolist())
     chosen = TriggerSettings(8, wait % 3, wait)
     state, trigger, every = StateFilter(2, smoothing), Trigger(chosen, 1), []
     for time, chance in zip(own.time, own.smoothed):
-        decided = None if np.isnan(chance) else state.push(time, [1 - chance, chance])
+        if time in own.new_baselines:
+            state.reset()
+            trigger.disarm(smoothing.seconds)
+        decided = None if np.isnan(chance) else state.decide([1 - chance, chance])
+        why = DICTATED if time in own.on_target else None
         name = "unknown" if decided is None else CLASSES[decided]
-        every.append(trigger.update(Prediction("", time, time, 8, "ok", None, None, None, name, 1)))
+        every.append(trigger.update(Prediction("", time, time, 8, "ok", why, None, None, name, 1)))
     found = [cue.elapsed for cue in own.cues(CLASSES, smoothing, chosen, 1)]
     assert found == [change.elapsed for change in every if change and change.cue]
 

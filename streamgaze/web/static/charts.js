@@ -178,7 +178,11 @@ function drawMarkers(plot, markers) {
 // `lines` and the group's `bands` are [column, class]. The scale spans at least `least`.
 function drawTrace(box, track, span, lines, least, unit, bands = []) {
   const [rows, gap] = thinned(within(track.samples, span));
-  const values = lines.flatMap(([column]) => rows.map((row) => row[column]));
+  const [group, groupGap] = thinned(within(track.group, span));
+  const values = [
+    ...lines.flatMap(([column]) => rows.map((row) => row[column])),
+    ...bands.flatMap(([column]) => group.flatMap((row) => row.slice(column, column + 2))),
+  ];
   const known = Float64Array.from(values.filter((value) => value !== null)).sort();
   const [low, high] = [0.005, 0.995].map((share) => known[Math.floor(share * known.length)] ?? 0);
   const tick = 10 ** Math.floor(Math.log10(Math.max(high - low, least) / 2));
@@ -187,7 +191,6 @@ function drawTrace(box, track, span, lines, least, unit, bands = []) {
   const plot = new Plot(box, span, [middle - reach, middle + reach]);
   plot.axes(known.length ? [middle - reach, middle, middle + reach] : [], (level) => `${Number(level.toPrecision(4))}${unit}`);
   plot.shade("blink", track.blinks);
-  const [group, groupGap] = thinned(within(track.group, span));
   for (const [column, className] of bands) plot.band(className, group, column, groupGap);
   for (const [column, className] of lines) plot.line(className, rows, column, gap);
   if (!known.length) plot.label("empty", "no data");

@@ -14,7 +14,7 @@ const counted = (count, one, several) => `${count} ${count === 1 ? one : several
 
 function showRun() {
   const { model, reference, recording, unwritten } = news;
-  const parts = [`model ${model}`, recording ? `${unwritten ? "cannot write" : "● recording"} ${recording}` : "not recording"];
+  const parts = [`model ${model}`, recording ? `${unwritten ? "cannot write" : "●\u00a0recording"} ${recording}` : "not recording"];
   if (reference) parts.splice(1, 0, `reference ${reference}`);
   if (wearers.some((wearer) => wearer.news.simulated)) parts.push("simulated gaze");
   write(find("#run"), parts.join(" · "));
