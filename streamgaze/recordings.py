@@ -32,7 +32,7 @@ from streamgaze.probes.listed import listed_probes, lists_probes
 from streamgaze.probes.marked import labels_after_probes, marked_probes
 from streamgaze.probes.spans import UNTIMED, probe_spans
 from streamgaze.probes.table import tabled_probes
-from streamgaze.study_rows import Row, origin_of, parse_row
+from streamgaze.study_rows import Fit, Row, origin_of, parse_row, require_origin
 from streamgaze.text import folded
 
 if TYPE_CHECKING:
@@ -110,8 +110,7 @@ class Recording:
         gaze, rows, labelling = self.gaze, self.rows, self.labelling
         if lists_probes(rows):
             listed = listed_probes(rows)
-            ends = [replace(rows[number], end=probe.time) for number, probe in listed]
-            origin = origin_of(gaze, ends, "probes")
+            origin = origin_of(gaze, self.timed_rows(), "probes")
             return [
                 (number, probe._replace(time=origin + probe.time, start=origin + probe.start))
                 for number, probe in listed
@@ -128,6 +127,12 @@ class Recording:
             for probe in found
             if origin + row.start < probe.time <= origin + row.end
         ]
+
+    def timed_rows(self) -> list[Row]:
+        """The rows, or those that name a probe, each ending at it."""
+        if self.labelling.before is None or not lists_probes(self.rows):
+            return self.rows
+        return [replace(self.rows[k], end=probe.time) for k, probe in listed_probes(self.rows)]
 
     def _labelled(self) -> list[Part]:
         gaze, labelling, parts = self.gaze, self.labelling, []
@@ -235,9 +240,26 @@ class Recordings:
 
     def read(self, listed: Listed) -> Recording:
         recording = self._read(listed)
+        if (fit := Fit.of(recording.gaze, recording.timed_rows())) and fit.doubtful:
+            try:
+                require_origin(fit, self._fits[listed.folder] if len(self) > 1 else [fit])
+            except StreamgazeError as error:
+                raise StreamgazeError(f"{listed.name}: {error}") from None
         if any(rule.side for rule in self.labelling.answers):
             recording.medians = self._medians
         return recording
+
+    @cached_property
+    def _fits(self) -> dict[Path, list[Fit]]:
+        """By study. A recording that cannot be read has no say, and is refused in its turn."""
+        fits: dict[Path, list[Fit]] = {listed.folder: [] for listed in self.listed}
+        for listed in self.listed:
+            if lists_probes(listed.rows) or not all(row.is_whole for row in listed.rows):
+                with contextlib.suppress(StreamgazeError):
+                    recording = self._read(listed)
+                    if fit := Fit.of(recording.gaze, recording.timed_rows()):
+                        fits[listed.folder].append(fit)
+        return fits
 
     @cached_property
     def _medians(self) -> dict[str, float]:

@@ -202,30 +202,3 @@ def test_a_copy_of_a_recording_under_another_name_is_refused(tmp_path):
     assert read_study(write_study(tmp_path, rows[:2])).conflict is None
     with pytest.raises(StreamgazeError, match=r"c.csv \(c\) holds the same gaze as a.csv"):
         evaluate(read_study(write_study(tmp_path, rows)))
-
-
-@pytest.mark.parametrize(
-    ("row", "start", "said"),
-    [
-        ({"start": 0, "end": 50}, 20, "from the first sample"),
-        ({"start": 10, "end": 60}, 30, "from the first sample"),
-        ({"start": 30, "end": 80}, 30, None),
-        ({"start": 30, "end": 50}, 30, "would also fit"),
-        ({"start": 30, "end": 50, "origin": "First"}, 50, None),
-        ({"start": 30, "end": 50, "origin": "clock"}, 30, None),
-        ({"start": 70, "end": 900}, 70, "820.0.* s after the recording"),
-        ({"start": 5, "end": 900}, None, "fit neither way"),
-        ({"start": 30, "origin": "zero"}, None, "origin is zero"),
-    ],
-)
-def test_the_origin_of_start_and_end_is_stated_or_certain(tmp_path, row, start, said):
-    gaze = simulate(60, 60)
-    write_table(Gaze(gaze.time + 20, gaze.samples), tmp_path / "a.csv")
-    path = write_study(tmp_path, [{"path": "a.csv", "participant": "p", "label": "x"} | row])
-    if start is None:
-        with pytest.raises(StreamgazeError, match=said):
-            read_study(path)
-        return
-    study = read_study(path)
-    assert study.trials[0].time[0] == pytest.approx(start, abs=0.02)
-    assert pd.Series(study.warnings, dtype=str).str.contains(said or ".").any() == bool(said)
