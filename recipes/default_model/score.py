@@ -22,7 +22,7 @@ from recipes.default_model.data import training_study, wandering
 from streamgaze.gaze import Floats
 from streamgaze.models import Model, load_model
 from streamgaze.models.model import DEFAULT
-from streamgaze.pipeline import Baseline
+from streamgaze.pipeline import Baseline, Predictor
 from streamgaze.training.calibration import BASELINE_SECONDS
 from streamgaze.training.dataset import Cut, make_dataset
 from streamgaze.training.folds import Fold, Protocol
@@ -97,27 +97,44 @@ def answers(trials: list[Trial], models: list[Model]) -> Iterator[tuple[float, H
             yield recipe.windows[0], HeldOut.collect(study, dataset, folds, outcomes)
 
 
-def with_baselines(held: HeldOut, models: list[Model], length: float) -> HeldOut:
-    """The first 30 s of each attentive video, or a person's first ten pictures, as the baseline for
-    their other trials.
+def baselines(
+    own: HeldOut, trials: list[Trial], model: Model, length: float
+) -> Iterator[tuple[HeldOut, Baseline]]:
+    """One person's baselines, each with their windows of other stimuli.
+
+    The first 30 s of each attentive video are taken as in a live run. Pictures are shown for one
+    window each, so there the first ten are averaged.
     """
-    held, parts = held.answered, []
-    tasks = np.array([trial.task or k for k, trial in enumerate(held.study.trials)])[held.trial]
-    attentive, odds = (
-        held.study.truth(("external",))[held.trial, 0],
-        logit(held.probabilities[:, 1]),
-    )
+    attentive = own.study.truth(("external",))[own.trial, 0]
+    tasks = np.array([trials[k].task for k in own.trial])
+    if not tasks[0]:
+        taken = np.flatnonzero(attentive)[: int(BASELINE_SECONDS // length)]
+        mean = {f"{length:g}": logit(own.probabilities[taken, 1]).mean()}
+        yield own.where(~np.isin(own.trial, own.trial[taken])), Baseline(mean, BASELINE_SECONDS, "")
+        return
+    for trial in (trials[k] for k in np.unique(own.trial[attentive])):
+        early = trial.time <= trial.time[0] + BASELINE_SECONDS + 1
+        predictor = Predictor(model, length, device="cpu", baseline=BASELINE_SECONDS)
+        predictor.push(trial.time[early], trial.samples[early])
+        if predictor.baseline:
+            yield own.where(tasks != trial.task), predictor.baseline
+
+
+def with_baselines(
+    held: HeldOut, trials: list[Trial], models: list[Model], length: float
+) -> Iterator[tuple[str, HeldOut]]:
+    """Windows as read against each of their person's baselines, and the same ones without."""
+    held, plain, adjusted = held.answered, [], []
     for person in np.unique(held.people):
-        own = held.people == person
-        model, resting = models[held.fold[own][0]], np.flatnonzero(own & attentive)
-        firsts = np.unique(tasks[resting], return_index=True)[1] if tasks.dtype.kind == "U" else [0]
-        for first in firsts:
-            taken = resting[first : first + int(BASELINE_SECONDS // length)]
-            rest = own & ~np.isin(tasks, tasks[taken])
-            baseline = Baseline({f"{length:g}": odds[taken].mean()}, BASELINE_SECONDS, "")
-            read = expit([baseline.adjust(model, length, [0, value])[1] for value in odds[rest]])
-            parts.append(replace(held.where(rest), probabilities=np.column_stack([1 - read, read])))
-    return HeldOut.join(parts)
+        own = held.where(held.people == person)
+        model = models[own.fold[0]]
+        for rest, baseline in baselines(own, trials, model, length):
+            odds = logit(rest.probabilities[:, 1])
+            read = expit([baseline.adjust(model, length, [0, value])[1] for value in odds])
+            plain.append(rest)
+            adjusted.append(replace(rest, probabilities=np.column_stack([1 - read, read])))
+    yield "with a baseline", HeldOut.join(adjusted)
+    yield "those windows without", HeldOut.join(plain)
 
 
 def figures(held: HeldOut) -> dict[str, float]:
@@ -143,7 +160,8 @@ def main(data: Path, work: Path) -> None:
     for name, trials in sets.items():
         for length, held in answers(trials, outer):
             scores[name, "as rendered", length] = figures(held)
-            scores[name, "with a baseline", length] = figures(with_baselines(held, outer, length))
+            for how, own in with_baselines(held, trials, outer, length):
+                scores[name, how, length] = figures(own)
         for length, held in answers(trials, [models[f"without-{name}"]]):
             scores[name, "left out of training", length] = figures(held)
     for (name, how), renderer in TRACKERS.items():
