@@ -85,7 +85,7 @@ class Workers(ExitStack):
                 for key, job in jobs.items()
             ]
         try:
-            for future in as_completed(futures):
+            for future in as_completed(futures, loop=self._client.loop):
                 yield future.result()
         except (KilledWorker, CancelledError, OSError) as error:
             raise StreamgazeError(

@@ -28,7 +28,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        distributed.Client(cluster) as client,
+        distributed.Client(cluster, set_as_default=False) as client,
     ):
         keep, killed = workers.Workers._keep, []
 
