@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from pyxdf import load_xdf
 from rich.console import Console
-from support.live import Sender, by_name, invoke, started, until
+from support.live import Sender, by_name, started, until
+from support.studies import invoke
 from support.trackers import free_port
 
 import streamgaze

@@ -12,7 +12,8 @@ import sys
 import numpy as np
 import pylsl
 import pytest
-from support.live import Sender, by_name, invoke, predicted, until
+from support.live import Sender, by_name, predicted, until
+from support.studies import invoke
 from support.trackers import unique
 
 import streamgaze

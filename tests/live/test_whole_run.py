@@ -14,11 +14,11 @@ from support.live import (
     Sender,
     assert_replays,
     by_name,
-    invoke,
     predicted,
     recording,
     until,
 )
+from support.studies import invoke
 from support.trackers import Outlet, Reader, marker_outlet, unique
 
 import streamgaze

@@ -11,10 +11,9 @@ import time
 import pylsl
 import pytest
 import pyxdf
-from click.testing import CliRunner
 from support import trackers
+from support.studies import invoke
 
-from streamgaze.cli import cli
 from streamgaze.gaze import Tracker
 from streamgaze.live.monitoring import Monitor
 from streamgaze.live.outputs import Output
@@ -120,13 +119,6 @@ class Collector(Output):
         """The predictions that came from a window, and not from silence."""
         made = (p for p in self.predictions if p.latency_ms is not None)
         return [p for p in made if source in (None, p.source)]
-
-
-def invoke(*arguments, ok=True):
-    """The command line, in this process."""
-    result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
-    assert (result.exit_code == 0) == ok, result.output
-    return result
 
 
 def predicted(*arguments):
