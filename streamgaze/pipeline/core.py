@@ -154,8 +154,7 @@ class Pipeline(Predictor):
         trigger: TriggerSettings | Mapping[str, Any] | None = None,
     ) -> tuple[Smoothing, TriggerSettings]:
         """The settings that ``configure`` would lead to. It refuses those that cannot be."""
-        if not isinstance(smoothing, Smoothing):
-            smoothing = replace(self.smoothing, **smoothing or {})
+        smoothing = self.smoothing.changed(smoothing)
         if not isinstance(trigger, TriggerSettings):
             trigger = replace(self.trigger.settings, **trigger or {})
         classes = self.model.recipe.classes

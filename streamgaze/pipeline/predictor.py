@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class Predictor(Referenced):
         step: Seconds between windows.
         device: ``auto``, ``cpu``, ``cuda`` or ``mps``.
         source: What predictions call their source.
-        smoothing: How the state follows the probabilities.
+        smoothing: How the state follows the probabilities; or a dict of some of its fields.
         baseline: A ``Baseline``, or the seconds from the first sample to take one from.
         participant: The wearer.
         reference: Other viewers' gaze, or its file, to read windows against once
@@ -54,7 +54,7 @@ class Predictor(Referenced):
         device: str = "auto",
         *,
         source: str = "",
-        smoothing: Smoothing | None = None,
+        smoothing: Smoothing | Mapping[str, Any] | None = None,
         baseline: Baseline | float | None = None,
         participant: str | None = None,
         reference: ReferenceSpec = None,
@@ -69,7 +69,7 @@ class Predictor(Referenced):
         for length in self.windows:
             model.require(length)
         self.step, self.device, self.source, self.participant = step, device, source, participant
-        self.smoothing = smoothing or Smoothing(**model.smoothing)
+        self.smoothing = Smoothing(**model.smoothing).changed(smoothing)
         super().__init__(reference, model, self.windows, participant)
         if warning := self._wrong_wearer():
             log.warning("%s", worded(warning))

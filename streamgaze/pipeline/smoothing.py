@@ -1,8 +1,11 @@
 """From the probabilities of single windows to a state that does not flicker."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from streamgaze.errors import StreamgazeError
 
@@ -33,6 +36,10 @@ class Smoothing:
                     f"With {name} of {edge} and a hysteresis of {self.hysteresis} the state could "
                     "never change both ways. Keep their sum and difference inside 0 to 1."
                 )
+
+    def changed(self, given: Smoothing | Mapping[str, Any] | None) -> Smoothing:
+        """These settings with the fields that a mapping names; or else the ``given`` ones."""
+        return given if isinstance(given, Smoothing) else replace(self, **given or {})
 
     @property
     def band(self) -> tuple[float, float]:

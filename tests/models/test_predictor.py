@@ -177,3 +177,8 @@ def test_cuda_gives_the_cpus_probabilities(device):
             Predictor(model, device=d).push(gaze.time, gaze.samples) for d in ("cpu", device)
         )
         np.testing.assert_allclose(internal(other), internal(cpu), atol=1e-3)
+
+
+def test_a_dict_changes_only_the_smoothing_that_it_names():
+    predictor = Predictor(DEFAULT, 8, smoothing={"threshold": 0.7})
+    assert predictor.smoothing == Smoothing(**predictor.model.smoothing, threshold=0.7)
