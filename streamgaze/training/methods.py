@@ -222,8 +222,8 @@ def _scoring(results: Entry, entries: list[Entry]) -> list[str]:
         "balanced accuracy was pooled over all answered test examples",
         f"its 95% interval is from {RESAMPLES:,} bootstrap resamples of participants (of "
         f"independent trials for fewer than {FEW_PEOPLE} participants), with expanded percentiles "
-        f"for fewer than {FEW_UNITS} of them, and allows for outcomes too rare to have been seen "
-        "in so many independent trials (Wilson)",
+        f"and no less than Wilson's width for fewer than {FEW_UNITS} of them, and allows for "
+        "outcomes too rare to have been seen in so many independent trials",
         "each participant's interval (Wilson) and the chance threshold (adjusted Wald, 95%) count "
         "independent trials",
         "AUC was computed over everyone's examples, and as the mean of each participant's own",

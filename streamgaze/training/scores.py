@@ -95,16 +95,18 @@ def bootstrap_interval(counts: Floats, multilabel: bool, trials: int) -> list[fl
 def share_interval(score: float, drawn: Floats, units: int, trials: int) -> list[float]:
     """The 95% interval of a score from 0 to 1, from what resampling so many units made of it.
 
-    Plain percentiles are too narrow for few units, so they are expanded as a t interval is. And no
-    resample holds an outcome that was never seen, so the interval allows for the share of them
-    that so many independent ``trials`` could have missed.
+    Plain percentiles are too narrow for few units, so they are expanded as a t interval is. Few may
+    also agree by luck, so it is then no narrower than that of so many independent ``trials``. And
+    no resample holds an outcome that was never seen, so it allows for the share of them that those
+    trials could have missed.
     """
-    tail = 0.025
+    tail, edges = 0.025, []
     if 1 < units < FEW_UNITS:
         tail = stats.norm.cdf(stats.t.ppf(tail, units - 1) * (units / (units - 1)) ** 0.5)
-    low, high = np.nanquantile(drawn, [tail, 1 - tail]).tolist()
+        edges += np.clip(wilson_interval(score, trials), 0, 1).tolist()
+    edges += np.nanquantile(drawn, [tail, 1 - tail]).tolist()
     seen = wilson_interval(1, trials)[0]
-    return [min(low, score * seen), max(high, 1 - (1 - score) * seen)]
+    return [min(*edges, score * seen), max(*edges, 1 - (1 - score) * seen)]
 
 
 def calibration(truth: Bools, probabilities: Floats, multilabel: bool) -> dict[str, Any]:

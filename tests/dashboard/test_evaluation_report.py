@@ -107,6 +107,11 @@ def test_eighteen_right_trials_leave_room_for_doubt():
     assert interval(np.ones((9, 1, 2), bool)) == pytest.approx([0.824, 1], abs=1e-3)
 
 
+def test_five_people_who_happen_to_score_alike_give_no_narrow_interval():
+    right = np.tile([[True, False], [False, True]], (5, 1, 1))
+    assert interval(right) == pytest.approx([0.299, 0.701], abs=1e-3)
+
+
 @pytest.mark.parametrize("accuracy", [0.6, 0.8, 0.95])
 @pytest.mark.parametrize("shape", [(9, 1, 2), (5, 6, 2)])
 def test_small_studies_get_intervals_that_hold_the_truth(shape, accuracy):
