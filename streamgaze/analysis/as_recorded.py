@@ -125,14 +125,16 @@ class _Planner:
             json.dumps(entry.values["baseline"])
             for entry in entries
             if entry.values.get("baseline")
-        } or {str(entry.time) for entry in entries if entry.name == "start_baseline"}
+        }
+        begun = {entry.time for entry in entries if entry.name == "start_baseline"}
         counts = {
             "baseline": len(baselines),
+            "start of a baseline": 0 if baselines else len(begun),
             "change of settings": sum(entry.name == "configure" for entry in entries),
             "break": sum(entry.name == "interrupt" for entry in entries),
         }
         for what, count in counts.items():
-            plural = what.replace("change", "changes") if "change" in what else f"{what}s"
+            plural = what.replace(" of", "s of") if " of" in what else f"{what}s"
             taken += [f"{count:d} {what if count == 1 else plural}"] if count else []
         if taken:
             yield f"as recorded: {', '.join(taken)}"

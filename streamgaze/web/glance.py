@@ -104,9 +104,7 @@ def _troubles(status: Status, latest: Prediction, fresh: bool) -> Iterator[Troub
     elif fresh and latest.quality < POOR_SIGNAL:
         yield Trouble("caution", "Poor signal", _REFIT)
     if status.baseline_waiting:
-        remedy = (
-            f"{_waits_for(status).capitalize()}. It goes on when that ends, or cancel it."
-        )
+        remedy = f"{_waits_for(status).capitalize()}. It goes on when that ends, or cancel it."
         yield Trouble("caution", "Baseline is waiting", remedy)
     for advice in status.advice_beside_a_button:
         title, *rest = sentences(advice)

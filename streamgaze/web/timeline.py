@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 MAX_SAMPLE_ROWS = 150_000
 """Of all recordings together, which keeps the file under about 10 MB."""
 _FILLING = "no whole window yet, at the start or after a break"
+_NOT_PLAYING = "no stimulus was playing"
 
 StateStart = tuple[float, str]
 """When a state began."""
@@ -46,7 +47,7 @@ class Timeline:
         self._charted = ChartRows(lambda kind, row: self._rows[kind].append(row))
         self._deciding: list[tuple[float, str, str | None]] = []  # elapsed, state, reason
         self._baselines: list[tuple[float, dict[str, Any] | None]] = [(0.0, None)]
-        self._bases: Counter[str | None] = Counter()
+        self._unreferenced: Counter[str | None] = Counter()  # answers, by why; None if it was used
         self._grouped = 0.0  # the seconds up to which other viewers' gaze is held
         self._advice = {text: text for text in pipeline.advice(gaze.tracker)}
 
@@ -62,7 +63,8 @@ class Timeline:
             self._charted.add(prediction, pipeline)
             if prediction.window == pipeline.trigger.settings.window:
                 self._deciding.append((prediction.elapsed, prediction.state, prediction.reason))
-                self._bases[prediction.basis] += prediction.status == "ok"
+                why = None if prediction.basis == REFERENCE else prediction.mismatch or _NOT_PLAYING
+                self._unreferenced[why] += prediction.status == "ok"
             if prediction.status == "ok" and prediction.baseline != self._baselines[-1][1]:
                 self._baselines.append((prediction.elapsed, prediction.baseline))
 
@@ -101,9 +103,6 @@ class Timeline:
             else f"none from {since:.0f} s"
             for since, values in self._baselines[1:]
         ]
-        if reference := pipeline.settings.get("reference"):
-            used = self._bases[REFERENCE] / max(self._bases.total(), 1)
-            reference = f"{reference}, used in {used:.0%} of answers"
         return {
             "Recording": self.name,
             **({"Recorded": self.gaze.date.replace("T", " ")} if self.gaze.date else {}),
@@ -115,8 +114,17 @@ class Timeline:
             "State from": f"{pipeline.trigger.settings.window:g} s windows, "
             f"smoothed over {pipeline.smoothing.seconds:g} s",
             "Baseline": "; ".join(baselines) or "none",
-            "Reference": reference or "none",
+            "Reference": self._reference(),
+            "Cues": f"{len(self._rows['cues']):,}",
         }
+
+    def _reference(self) -> str:
+        if not (name := self._pipeline.settings.get("reference")):
+            return "none"
+        answers = self._unreferenced
+        whys = [why for why, count in answers.most_common() if why and count]
+        used = f"{name}, used in {answers[None] / max(answers.total(), 1):.0%} of answers"
+        return f"{used}; otherwise mostly: {whys[0]}" if whys else used
 
 
 def write_timeline(

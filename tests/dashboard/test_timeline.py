@@ -79,6 +79,7 @@ def test_the_report_names_its_reference_and_draws_the_group_and_the_cues(tmp_pat
     table = predict(gaze, audience.reading_model(), report=tmp_path / "a.html", **options)
     page.goto((tmp_path / "a.html").as_uri())
     expect(page.locator(".facts")).to_contain_text(re.compile(r"in memory, used in [1-9]\d+%"))
+    expect(page.locator(".facts")).to_contain_text(f"Cues{table.cue.sum()}")
     assert page.locator(".plot .cue").count() == table.cue.sum() > 0
     track = json.loads(page.locator(".card script").text_content())["track"]
     group, own = (np.array(track[name], float) for name in ("group", "samples"))
@@ -177,3 +178,10 @@ def test_a_history_sends_no_marker_twice_and_keeps_only_recent_gaze():
         after, cursor = cursor, next(serials)
         assert history.news(after, cursor)["markers"] == [[pytest.approx(second + 0.2), "m"]]
     assert history.recent_gaze()[0][0] == pytest.approx(20 - TRACE_SECONDS, abs=1)
+
+
+def test_the_report_says_why_a_reference_was_not_used(tmp_path):
+    options = {"reference": audience.reference(), "stimulus": "film@15", "windows": 8, "step": 2}
+    predict(simulate(16, 60), audience.reading_model(), report=tmp_path / "a.html", **options)
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert "used in 0% of answers; otherwise mostly: no stimulus was playing" in page
