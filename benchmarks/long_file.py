@@ -4,17 +4,12 @@ python -m benchmarks.long_file --hours 1 10
 """
 
 import argparse
-import contextlib
-import subprocess
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import psutil
-
 import streamgaze
-from benchmarks.rig import streamgaze_command
+from benchmarks.rig import measured, streamgaze_command
 from benchmarks.timing import Row, duration
 from streamgaze.formats import write_table
 
@@ -33,26 +28,13 @@ def write_long(path: Path, hours: float) -> None:
         file.writelines(f"{n / RATE:.3f},{values[n % len(values)]}" for n in samples)
 
 
-def predict(path: Path) -> tuple[float, float]:
-    """Seconds and peak bytes of the command, start-up included."""
-    command = streamgaze_command("predict", path, "--out", path.with_name("out.csv"), "--force")
-    start, peak = time.perf_counter(), 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as child:
-        while child.poll() is None:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                peak = max(peak, child.memory_info().rss)
-            time.sleep(0.02)
-    if child.returncode:
-        raise RuntimeError(f"predict failed on {path}.")
-    return time.perf_counter() - start, peak
-
-
 def rows(lengths: Sequence[float] = (0.25, 1)) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "gaze.csv")
+        out = "--out", path.with_name("out.csv"), "--force"
         for hours in lengths:
             write_long(path, hours)
-            seconds, peak = predict(path)
+            seconds, peak = measured(streamgaze_command("predict", path, *out))
             yield Row(
                 f"`predict --out` on {hours:g} h at 250 Hz, {path.stat().st_size / 1e6:.0f} MB",
                 f"{duration(seconds)}, {peak / 1e9:.2f} GB",

@@ -32,6 +32,25 @@ def streamgaze_command(*arguments: object) -> list[str]:
     return [sys.executable, "-m", "streamgaze", *map(str, arguments)]
 
 
+def measured(command: list[str], checkout: Path | None = None) -> tuple[float, int]:
+    """Seconds and peak bytes of a command with its children, on the package in ``checkout``."""
+    own = os.environ | ({"PYTHONPATH": str(checkout.resolve())} if checkout else {})
+    start, peak = time.perf_counter(), 0
+    with (
+        tempfile.TemporaryFile("w+", encoding="utf-8") as log,
+        psutil.Popen(command, cwd=checkout, env=own, stdout=log, stderr=log) as child,
+    ):
+        while child.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                family = (child, *child.children(recursive=True))
+                peak = max(peak, sum(process.memory_info().rss for process in family))
+            time.sleep(0.05)
+        if child.returncode:
+            log.seek(0)
+            raise RuntimeError(f"{' '.join(command)} failed:\n{log.read()[-2000:]}")
+    return time.perf_counter() - start, peak
+
+
 def wait_for(condition: Callable[[], object], what: str, seconds: float = 120) -> None:
     end = time.monotonic() + seconds
     while not condition():

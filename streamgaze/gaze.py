@@ -178,6 +178,8 @@ def mask_impossible(samples: Floats, *, pupil_mm: bool = False) -> Floats:
     """Set impossible positions and pupil sizes to NaN, in place, and return ``samples``."""
     low, high = _BOUNDS[pupil_mm]
     possible = (samples >= low) & (samples <= high)
+    if possible.all():
+        return samples
     possible[:, 0::3] = possible[:, 1::3] = possible[:, 0::3] & possible[:, 1::3]
     samples[~possible & (samples == samples)] = np.nan  # a NaN may be ``CLOSED``
     return samples

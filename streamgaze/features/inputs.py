@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -77,11 +78,13 @@ class Inputs:
     def _plan(self) -> "_Plan":
         families = families_of(self.features)
         computed = [name for family in families for name in family.features]
+        sizes = [len(family.features) for family in families]
         channels = self.channels if self.algorithms else ()
         return _Plan(
             np.array([_COLUMNS[name] for name in channels], np.int64).reshape(-1, 2),
             np.array([ALGORITHMS.index(name) for name in self.algorithms], np.int64),
             families,
+            [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))],
             np.array([computed.index(name) for name in self.features], np.int64),
         )
 
@@ -90,6 +93,8 @@ class _Plan(NamedTuple):
     columns: NDArray[np.int64]
     algorithms: NDArray[np.int64]
     families: list[Family]
+    places: list[slice]
+    """Of each family's values among all that are computed."""
     picks: NDArray[np.int64]
 
 
@@ -106,7 +111,7 @@ def encode(windows: Sequence[Window], inputs: Inputs, min_valid: float = 0.5) ->
     """The inputs of each window, the same for training and for live use."""
     plan = inputs._plan
     factors = np.zeros((len(windows), len(inputs.images), *FACTOR_SHAPE), np.float32)
-    features = np.zeros((len(windows), len(inputs.features)), np.float32)
+    values = np.zeros((len(windows), plan.places[-1].stop if plan.places else 0))
     reasons: list[str | None] = []
     for k, window in enumerate(windows):
         series, counts = _usable(window.samples, window.binocular, plan.columns)
@@ -114,13 +119,14 @@ def encode(windows: Sequence[Window], inputs: Inputs, min_valid: float = 0.5) ->
         if reasons[-1] is None:
             if len(series):
                 factorise(series, plan.algorithms, factors[k])
-            if plan.families:
-                values = np.concatenate([family.values(window) for family in plan.families])
-                if not (known := np.abs(values[plan.picks]) <= _LARGEST).all():
-                    reasons[-1], factors[k] = lacking(inputs.features[known.argmin()]), 0
-                    continue
-                features[k] = values[plan.picks]
-    return Encoded(factors, features, reasons)
+            for family, place in zip(plan.families, plan.places):
+                values[k, place] = family.values(window)
+    features = values.take(plan.picks, 1)
+    if not (known := np.abs(features) <= _LARGEST).all():
+        for row in np.flatnonzero(~known.all(axis=1)):
+            reasons[row] = lacking(inputs.features[known[row].argmin()])
+            factors[row], features[row] = 0, 0
+    return Encoded(factors, features.astype(np.float32), reasons)
 
 
 def lacking(feature: str) -> str:

@@ -88,7 +88,6 @@ def _on_this_thread() -> Iterator[None]:
     """Keep torch from sharing out small work: on a busy computer, waiting for a second thread
     takes a hundred times as long as the work. Unlike torch's own setting, this is cheap to undo.
     """
-    torch.get_num_threads()  # torch sets up each thread at its first call, and would undo ours
     before = [library.get_num_threads() for library in _OPENMP]
     for library in _OPENMP:
         library.set_num_threads(1)
@@ -154,10 +153,12 @@ class Engine:
 
     def _run(self, device: torch.device, factors: Singles, features: Singles) -> list[list[float]]:
         network = self._networks[device]
-        first, second = torch.from_numpy(factors), torch.from_numpy(features)
         if device.type == "cpu":
-            shared = self._large and len(factors) > _FEW
-            with torch.inference_mode(), nullcontext() if shared else _on_this_thread():
-                return network.forward(expand(first), second).tolist()
+            # Asking also makes torch set this thread up, which would later undo our setting.
+            as_it_is = torch.get_num_threads() == 1 or (self._large and len(factors) > _FEW)
+            images = torch.from_numpy(expand(factors))
+            with torch.inference_mode(), nullcontext() if as_it_is else _on_this_thread():
+                return network.forward(images, torch.from_numpy(features)).tolist()
+        first, second = torch.from_numpy(factors), torch.from_numpy(features)
         with full_precision(device):
             return network.forward(expand(first.to(device)), second.to(device)).tolist()

@@ -37,6 +37,16 @@ class _LinearAfterReLU(nn.Linear):
         )
 
 
+class _SmallConv(nn.Conv2d):
+    """For one window, setting up oneDNN takes longer than torch's plain convolution."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.shape[0] > 1 or not input.is_cpu:
+            return super().forward(input)
+        convolve = torch.ops.aten.thnn_conv2d.default
+        return convolve(input, self.weight, self.kernel_size, self.bias, self.stride)
+
+
 class SimpleNet(nn.Module):
     """The attention paper's network; without features, its images-only form."""
 
@@ -107,7 +117,7 @@ class Slim(nn.Module):
         super().__init__()
         filters, hidden = max(2, round(16 * width)), max(2, round(units * width))
         self.dropout, self.shared = dropout, features - personal
-        self.patches = nn.Conv2d(images, filters, 4, stride=4) if images else None
+        self.patches = _SmallConv(images, filters, 4, stride=4) if images else None
         self.shapes = nn.Conv2d(filters, filters, 3, stride=2) if images else None
         self.norm = nn.BatchNorm1d(features, affine=False) if features else None
         self.hidden = nn.Linear(filters * bool(images) + self.shared, hidden)
@@ -115,13 +125,12 @@ class Slim(nn.Module):
         self.personal = nn.Linear(personal, classes, bias=False) if personal else None
 
     def forward(self, images: Tensor, features: Tensor) -> Tensor:
-        parts = []
-        if self.patches is not None and self.shapes is not None:
-            maps = self.shapes(self.patches(images).relu_()).relu_()
-            parts.append(maps.mean((2, 3)))
-        if self.norm is not None:
+        parts, patches, shapes, norm = [], self.patches, self.shapes, self.norm
+        if patches is not None and shapes is not None:
+            parts.append(shapes(patches(images).relu_()).relu_().mean((2, 3)))
+        if norm is not None:
             # Features have long tails, and one wild value must not decide a window.
-            features = self.norm(features.asinh()).clamp_(-FEATURE_LIMIT, FEATURE_LIMIT)
+            features = norm(features.asinh()).clamp_(-FEATURE_LIMIT, FEATURE_LIMIT)
             parts.append(features if self.personal is None else features[:, : self.shared])
         hidden = self.hidden(torch.cat(parts, 1)).relu_()
         if self.training:
