@@ -34,7 +34,7 @@ COMMANDS = (
     "plugin",
 )
 INTERRUPTED = 130
-_BATCH = {"predict", "cues", "events", "features", "export"}
+_BATCH = {"predict", "cues", "events", "features", "export", "reference", "train", "evaluate"}
 _TYPED = "streamgaze.typed"
 
 

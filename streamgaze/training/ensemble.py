@@ -22,6 +22,7 @@ from streamgaze.models.networks import FEATURE_LIMIT, Slim
 from streamgaze.training.examples import Examples, Indices, Singles
 from streamgaze.training.fitting import WARM_UP_STEPS, Fitted, Schedule, batch_size, fit
 from streamgaze.training.mixing import Batch, mixup
+from streamgaze.training.optimiser import AdamW
 
 MEMBERS = 5
 FEATURE_DROPOUT = 0.05
@@ -76,12 +77,7 @@ def fit_committee(
     steps = math.ceil(count / size)
     committee = _Committee(network, int(train.part.max()) + 1, int(train.person.max()) + 1)
     mean, best = copy.deepcopy(committee), copy.deepcopy(committee)
-    optimiser = torch.optim.AdamW(
-        committee.parameters(),
-        schedule.learning_rate,
-        weight_decay=schedule.weight_decay,
-        fused=True,
-    )
+    optimiser = AdamW(committee.parameters(), schedule.learning_rate, schedule.weight_decay)
     inputs = _scaled(network, train.features)
     held = None if validation is None else _scaled(network, validation.features)
     lesson = _Lesson(train, committee, size, mix)
@@ -90,9 +86,7 @@ def fit_committee(
             if fresh is not None:
                 inputs = _scaled(network, fresh(rng))
             for step, rows in enumerate(lesson.draw(steps, rng), fitted.epochs * steps):
-                optimiser.zero_grad()
-                lesson.loss(inputs, rows, rng).backward()
-                optimiser.step()
+                optimiser.descend(lesson.loss(inputs, rows, rng))
                 mean.follow(committee, max(1 / (MEAN_EPOCHS * steps), 4 / (step + 4)))
             fitted.epochs += 1
             loss = 0.0 if validation is None else mean.loss(held, validation)

@@ -17,6 +17,7 @@ from streamgaze.models.engine import full_precision, pick_device, placed
 from streamgaze.threads import map_ahead
 from streamgaze.training.examples import Examples, Indices, Singles
 from streamgaze.training.mixing import Batch, dropout, mix
+from streamgaze.training.optimiser import AdamW
 
 FOCAL_GAMMA = 5
 SMALLEST_BATCH = 16
@@ -123,12 +124,7 @@ class Learner:
     def __init__(self, network: nn.Module, schedule: Schedule, device: torch.device) -> None:
         self.network = placed(network, device, channels_last=True)
         self.schedule, self.device = schedule, device
-        self.optimiser = torch.optim.AdamW(
-            network.parameters(),
-            schedule.learning_rate,
-            weight_decay=schedule.weight_decay,
-            fused=True,
-        )
+        self.optimiser = AdamW(network.parameters(), schedule.learning_rate, schedule.weight_decay)
         self.mixed = _gains_from_bfloat16(network, device)
         self.prevalence = torch.zeros(0)
         self.norms = [m for m in network.modules() if isinstance(m, nn.BatchNorm1d)]
@@ -160,9 +156,7 @@ class Learner:
         for norm in self.norms:
             # A plain mean at first, or early validation would use the arbitrary initial statistics.
             norm.momentum = max(0.1, 1 / self.steps)
-        self.optimiser.zero_grad()
-        self._loss(batch).backward()
-        self.optimiser.step()
+        self.optimiser.descend(self._loss(batch))
 
     def _loss(self, batch: Batch) -> Tensor:
         with torch.autocast(

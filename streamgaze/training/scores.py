@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy  # which loads its slow `stats` on first use
 from numpy.typing import NDArray
-from scipy import stats
 
 from streamgaze.gaze import Floats
 
@@ -70,7 +70,7 @@ def chance_threshold(trials: int, classes: int = 2) -> float:
 def effective_trials(per_class: NDArray[np.integer]) -> int:
     """The size of a balanced study whose balanced accuracy would be as certain as this one's."""
     present = per_class[per_class > 0]
-    return round(len(present) * stats.hmean(present)) if len(present) else 0
+    return round(len(present) * scipy.stats.hmean(present)) if len(present) else 0
 
 
 def wilson_interval(score: float, trials: int) -> list[float]:
@@ -102,7 +102,9 @@ def share_interval(score: float, drawn: Floats, units: int, trials: int) -> list
     """
     tail, edges = 0.025, []
     if 1 < units < FEW_UNITS:
-        tail = stats.norm.cdf(stats.t.ppf(tail, units - 1) * (units / (units - 1)) ** 0.5)
+        tail = scipy.stats.norm.cdf(
+            scipy.stats.t.ppf(tail, units - 1) * (units / (units - 1)) ** 0.5
+        )
         edges += np.clip(wilson_interval(score, trials), 0, 1).tolist()
     edges += np.nanquantile(drawn, [tail, 1 - tail]).tolist()
     seen = wilson_interval(1, trials)[0]
@@ -132,14 +134,14 @@ def paired_test(first: Floats, second: Floats) -> dict[str, float]:
     difference = first - second
     mean, df = float(difference.mean()), len(difference) - 1
     error = max(float(difference.std()) / df**0.5, 1e-12)
-    p = float(2 * stats.t.sf(abs(mean) / error, df))
+    p = float(2 * scipy.stats.t.sf(abs(mean) / error, df))
     means = {"first_mean": float(first.mean()), "second_mean": float(second.mean())}
     return means | {"difference": mean, "t": mean / error, "df": df, "p": p}
 
 
 def adjust(p_values: list[float]) -> list[float]:
     """Benjamini-Hochberg adjusted p-values."""
-    return stats.false_discovery_control(p_values).tolist() if p_values else []
+    return scipy.stats.false_discovery_control(p_values).tolist() if p_values else []
 
 
 def _mean_ratio(part: Floats, whole: Floats) -> Floats:
