@@ -11,6 +11,7 @@ from benchmarks.timing import Row
 NAMES = (
     "window",
     "commands",
+    "verbs",
     "reading",
     "latency",
     "browser",

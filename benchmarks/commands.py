@@ -1,5 +1,7 @@
 """Commands as users run them, from starting the process to its end."""
 
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -28,9 +30,35 @@ for at in range(2000, 4500, 125):
 """
 
 
-def run(*args: object) -> str:
-    command = [sys.executable, *map(str, args)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+def run(*args: object, **variables: str) -> str:
+    command, own = [sys.executable, *map(str, args)], os.environ | variables
+    return subprocess.run(command, env=own, check=True, capture_output=True, text=True).stdout
+
+
+def start(minute: Path) -> Iterator[Row]:
+    """With an empty cache of compiled code, as after installing, and with a full one."""
+    cache = minute.with_name("compiled")
+    predict = ("-m", "streamgaze", "predict", minute, "--out", cache.with_suffix(".csv"), "--force")
+
+    def later() -> None:
+        run(*predict, NUMBA_CACHE_DIR=str(cache))
+
+    def first() -> None:
+        shutil.rmtree(cache, ignore_errors=True)
+        later()
+
+    def imports() -> None:
+        run("-c", "import torch, numba")
+
+    for name, job, rounds, most in (("first run", first, 3, 5), ("later runs", later, 5, 1.3)):
+        ours, theirs = side_by_side(job, imports, rounds=rounds, warm=False)
+        yield Row(
+            f"`predict` on a minute, {name}",
+            duration(ours),
+            f"importing torch and numba: {duration(theirs)}",
+            f"{ours / theirs:.2f}x its time",
+            f"at most {most}x",
+        )
 
 
 def seconds_of(*args: object, rounds: int = 5) -> float:
@@ -58,19 +86,14 @@ def rows() -> Iterator[Row]:
             gaze = streamgaze.simulate(seconds, peer.RATE, seed=12)
             gaze.samples = gaze.samples.round(4)
             write_table(gaze, path)
-        step = peer_step()
-        for name, path, seconds, target in (
-            ("an hour", hour, 3600, "100x"),
-            ("a minute", minute, 60, ""),
-        ):
-            ours = seconds_of("predict", path, "--out", out, "--force", rounds=3)
-            theirs = step * (seconds - 5.5) * 4
-            ratio = f"{theirs / ours:.1f}x"
-            yield Row(f"`predict` on {name}", duration(ours), duration(theirs), ratio, target)
+        yield from start(minute)
+        theirs = peer_step() * (3600 - 5.5) * 4
+        ours = seconds_of("predict", hour, "--out", out, "--force", rounds=3)
+        ratio = f"{theirs / ours:.1f}x"
+        yield Row("`predict` on an hour", duration(ours), duration(theirs), ratio, "250x")
         (ours,) = side_by_side(
             lambda: streamgaze.Predictor().push(gaze.time, gaze.samples), rounds=2
         )
-        theirs = step * (3600 - 5.5) * 4
         yield Row(
             "`Predictor.push` of an hour",
             duration(ours),
@@ -81,8 +104,6 @@ def rows() -> Iterator[Row]:
         for work, args, target in (
             ("`--help`", ["--help"], "0.3 s"),
             ("`check` on a minute", ["check", minute], "1.5 s"),
-            ("`check` on an hour", ["check", hour], ""),
-            ("`features` on an hour", ["features", hour, "--out", out, "--force"], ""),
         ):
             yield Row(work, duration(seconds_of(*args)), "", "", target)
     first, *later = map(float, run("-c", _FIRST_WINDOWS).split())

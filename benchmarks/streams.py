@@ -1,6 +1,6 @@
 """Many replayed 200 Hz streams into one `monitor` at default settings.
 
-python -m benchmarks.streams --streams 16 64 --seconds 60
+python -m benchmarks.streams --streams 16 64 128 --seconds 60
 
 The replays run on the same cores, and send 30 times a second, as Pupil Capture does. The peer is
 given those cores whole, and no streaming to do.
@@ -80,7 +80,7 @@ def prepare() -> None:
         psutil.Process().rlimit(psutil.RLIMIT_NOFILE, (most, most))
 
 
-def rows(counts: Sequence[int] = (16, 64), seconds: float = 8) -> Iterator[Row]:
+def rows(counts: Sequence[int] = (16, 128), seconds: float = 8) -> Iterator[Row]:
     prepare()
     capacity = peer_capacity()
     for count in counts:
@@ -98,7 +98,7 @@ def rows(counts: Sequence[int] = (16, 64), seconds: float = 8) -> Iterator[Row]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--streams", type=int, nargs="+", default=[16, 64])
+    parser.add_argument("--streams", type=int, nargs="+", default=[16, 64, 128])
     parser.add_argument("--seconds", type=float, default=60)
     options = parser.parse_args()
     for row in rows(options.streams, options.seconds):

@@ -16,15 +16,18 @@ class Row(NamedTuple):
     target: str
 
 
-def side_by_side(*jobs: Callable[[], object], rounds: int = 7) -> list[float]:
-    """Median seconds of each job. They take turns, so that they share the machine's moods."""
+def side_by_side(*jobs: Callable[[], object], rounds: int = 7, warm: bool = True) -> list[float]:
+    """Median seconds of each job. They take turns, so that they share the machine's moods.
+
+    With ``warm``, a first round is not counted.
+    """
     seconds: list[list[float]] = [[] for _ in jobs]
-    for _ in range(rounds + 1):
+    for _ in range(rounds + warm):
         for job, taken in zip(jobs, seconds):
             start = time.perf_counter()
             job()
             taken.append(time.perf_counter() - start)
-    return [statistics.median(taken[1:]) for taken in seconds]
+    return [statistics.median(taken[warm:]) for taken in seconds]
 
 
 def duration(seconds: float) -> str:

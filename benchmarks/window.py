@@ -64,8 +64,8 @@ def rows() -> Iterator[Row]:
         windows = streamgaze.WindowBuffer(length, length).push(gaze.time, gaze.samples)
         stack = each(lambda samples: peer.classify(network, samples), arrays)
         for work, ours, theirs, target in (
-            ("One live window, the paper's network", live(papers_model(), length), stack, "15x"),
-            ("One live window, `default`", live(streamgaze.load_model(), length), stack, "50x"),
+            ("One live window, the paper's network", live(papers_model(), length), stack, "20x"),
+            ("One live window, `default`", live(streamgaze.load_model(), length), stack, "120x"),
             ("`its_images`", each(streamgaze.its_images, arrays), each(peer.images, arrays), "80x"),
             (
                 "Fixations and saccades",

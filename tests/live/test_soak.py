@@ -15,8 +15,8 @@ def test_a_short_soak_loses_no_sample_and_shows_any_growth(leak):
     result = soak(SECONDS, stretches=6, speed=40, name="short-soak", rate=RATE, prelude=leak)
     assert (result.sent, result.missing, result.extra) == (RATE * SECONDS, 0, 0)
     assert all(result.latencies)
-    assert result.published > 0
-    assert result.page_bytes > 0
+    assert set(+result.received) == {"lsl", "page", "ws", "udp", "osc"}
+    assert result.referenced > 0
     # A sample that is kept takes 56 bytes. The median passes over a backlog's one-off growth.
     grown = np.median(np.diff(result.megabytes)) * 1e6 / (result.sent / len(result.megabytes))
     assert (grown > 28) == bool(leak), f"{grown:.0f} bytes a sample"
