@@ -104,6 +104,7 @@ def rows() -> Iterator[Row]:
                 lambda p=path: streamgaze.read(p, **SCREEN),
                 lambda p=path, o=options: pd.read_csv(p, **o),
                 rounds=3,
+                warm=False,
             )
             yield _row(f"Reading {name}, 1 h at {RATE} Hz", ours, "pandas", theirs)
             path.unlink()

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 import pandas as pd
@@ -38,8 +38,8 @@ def _verbs(folder: Path, seconds: int) -> Iterator[Verb]:
     yield "`features`", ("features", file, *out), lambda: streamgaze.window_features(file)
     yield (
         "`export`",
-        ("export", file, "--bids", bids, "--force"),
-        lambda: streamgaze.export_bids(file, bids, force=True),
+        ("export", file, "--bids", bids),
+        lambda: streamgaze.export_bids(file, mkdtemp(dir=folder)),
     )
     yield "`predict`", ("predict", file, *out), lambda: streamgaze.predict(file)
     yield (
