@@ -69,7 +69,7 @@ def splice(
     """
     changes: list[list[Change]] = [[], []]
     pipelines = [
-        Pipeline(model, LENGTH, STEP, reference=against, on_change=own.append)
+        Pipeline(model, LENGTH, STEP, reference=against, on_change=own.append, clean=False)
         for against, own in zip((None, reference), changes)
     ]
     spans, made, start, done = [], [[], []], 0.0, 0

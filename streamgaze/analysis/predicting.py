@@ -112,7 +112,7 @@ class Rerun:
 
     def _build(self, entry: Entry) -> Pipeline:
         where: dict[str, Any] = {"source": self._source, "device": self._device}
-        return Pipeline(**entry.values["with"], **where, on_change=self.changes.append)
+        return Pipeline(**entry.values["with"], **where, on_change=self.changes.append, clean=False)
 
     def _open(self, entry: Entry, *, anew: bool) -> None:
         before, done = self.pipeline, self.samples_done

@@ -98,6 +98,7 @@ class Monitor(Acquisition):
                 smoothing=smoothing,
                 trigger=trigger,
                 on_change=functools.partial(self._send, "change"),
+                clean=False,  # the feed does, and notes in the journal where it flushed
             )
             self.windows = windows = pipeline.windows
         opening = baseline_command(pipeline, baseline, layout or Layout())

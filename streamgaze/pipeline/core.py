@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from streamgaze.gaze import SILENCE, Entry, Floats
+from streamgaze.devices.cleaning import Cleaner
+from streamgaze.gaze import SILENCE, Entry, Floats, as_arrays
 from streamgaze.models import UNKNOWN, Prediction
 from streamgaze.models.classify import Answer
 from streamgaze.models.own import ModelLike
@@ -48,6 +50,8 @@ class Pipeline(Predictor):
         smoothing: How the state follows the probabilities; or a dict of some of its fields.
         trigger: When a change of state fires; or a dict likewise.
         on_change: Called with each ``Change`` of the trigger, from within the call that caused it.
+        clean: Whether ``push`` mends glitches, repeats and stamps in bursts. Switch it off for
+            gaze from ``read``, which is mended already.
         **options: ``source``, ``participant``, ``baseline`` and ``reference``, as for
             ``Predictor``.
     """
@@ -62,9 +66,11 @@ class Pipeline(Predictor):
         smoothing: Smoothing | Mapping[str, Any] | None = None,
         trigger: TriggerSettings | Mapping[str, Any] | None = None,
         on_change: Callable[[Change], object] | None = None,
+        clean: bool = True,
         **options: Any,
     ) -> None:
         super().__init__(model, windows, step, device, **options)
+        self._cleaner = Cleaner() if clean else None
         self.trigger = Trigger(TriggerSettings(), step, self.model.recipe.classes)
         self.configure(smoothing, trigger)
         self.on_change = on_change
@@ -96,6 +102,18 @@ class Pipeline(Predictor):
             **self._reference_settings(),
         }
 
+    def push(self, time: ArrayLike, samples: ArrayLike) -> list[Prediction]:
+        """Add ``time`` (n,) and ``samples`` (n, 6), and classify the windows they complete.
+
+        A few samples after a gap or a large saccade wait for the next call, which tells whether
+        they were a glitch.
+        """
+        if self._cleaner:
+            time, samples = as_arrays(time, samples)
+            dated = np.isfinite(time)
+            time, samples = self._cleaner.push(time[dated], samples[dated])
+        return super().push(time, samples)
+
     def apply(self, entry: Entry) -> list[Prediction]:
         """Carry out a line of a journal. One that is no command changes nothing."""
         if entry.name in REFERENCE_COMMANDS:
@@ -110,16 +128,18 @@ class Pipeline(Predictor):
         Returns an ``unknown`` for each window length, and makes the trigger ``unknown``. The
         samples held stay, so windows that span a short gap are still answered.
         """
+        held = self._flush()
         last = self._buffers[0].latest
         time = ahead if math.isnan(last) else last + ahead
-        return self._lose(reason, time, self.elapsed + (0.0 if math.isnan(last) else ahead))
+        return held + self._lose(reason, time, self.elapsed + (0.0 if math.isnan(last) else ahead))
 
     def interrupt(
         self, reason: str = RESTARTED, ahead: float = 0.0, new_clock: bool = False
     ) -> list[Prediction]:
         """Say that the tracker restarted. Nothing fires until a whole new window has come."""
+        predictions = self._flush()
         self.reset(new_clock=new_clock)
-        predictions = self.silence(reason, ahead) if self._knows() else []
+        predictions += self.silence(reason, ahead) if self._knows() else []
         self.newest = {}
         return predictions
 
@@ -238,6 +258,9 @@ class Pipeline(Predictor):
 
     def _parts(self) -> dict[str, Any]:
         return {**super()._parts(), "trigger": self.trigger}
+
+    def _flush(self) -> list[Prediction]:
+        return super().push(*self._cleaner.flush()) if self._cleaner else []
 
     def _knows(self) -> bool:
         states = (self.state, *(prediction.state for prediction in self.newest.values()))

@@ -57,7 +57,7 @@ def compare(recordings, protocol, speed, monkeypatch):
             replay.stop()
     answered = 0
     for gaze, replay in zip(recordings, replays):
-        offline = streamgaze.Pipeline().push(gaze.time, gaze.samples)
+        offline = streamgaze.Pipeline(clean=False).push(gaze.time, gaze.samples)
         live = [prediction for prediction in got.predictions if prediction.source == replay.url]
         for ours, theirs in zip(live, offline):
             # A decoder may hold the last samples until the trigger has been lost to the silence.
