@@ -27,6 +27,7 @@ def pyts_images():
     return images
 
 
+@pytest.mark.timeout(600)  # pyts compiles all of itself on import
 @given(n=st.integers(48, 2100), kind=st.sampled_from(list(KINDS)), seed=st.integers(0, 999))
 @example(n=48, kind="ties", seed=0)
 @example(n=208, kind="walk", seed=0)

@@ -144,16 +144,16 @@ def test_the_psychopy_example_probes_on_turning_inward_and_at_random(example, mo
 def test_a_cue_reaches_lsl_the_recording_and_the_psychopy_example(example, tmp_path, patient):
     name, seen = unique(), Collector()
     attention = example.Attention(f"{name}_attention", stale_after=600)
-    never = {"threshold": 1 - 1e-9, "hysteresis": 0}
+    chance = [0.0]
     with Sender(streamgaze.simulate(600, 60)).play(4) as sender:
-        settings = EAGER | {"smoothing": never, "record": tmp_path / "a.xdf"}
-        monitor = Monitor(sender.url, outputs=[seen], **settings)
+        settings = EAGER | {"smoothing": {"seconds": 0}, "record": tmp_path / "a.xdf"}
+        monitor = Monitor(sender.url, lambda window: chance[0], outputs=[seen], **settings)
         monitor.add_output(LslPublisher(monitor, name))
         cues = Inlet(f"{name}_cues")
         with monitor:
             until(lambda: attention.state() == "external")
             assert not attention.cue()
-            monitor.configure(smoothing={"threshold": 1e-9})
+            chance[0] = 1.0
             until(attention.cue)
             assert not attention.cue()
             until(cues.pull)
