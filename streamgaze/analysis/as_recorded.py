@@ -19,7 +19,7 @@ from streamgaze.pipeline import Smoothing, TriggerSettings
 from streamgaze.pipeline.baseline_source import NONE, BaselineSpec
 from streamgaze.pipeline.core import BASELINE_COMMANDS
 from streamgaze.pipeline.referenced import ReferenceSpec
-from streamgaze.reference.viewings import Schedule, Texts
+from streamgaze.reference.viewings import StimulusSchedule, Texts
 from streamgaze.study_rows import Row
 
 OPENINGS = ("start", "resume")
@@ -39,7 +39,7 @@ class Choices:
     baseline: BaselineSpec = None
     participant: str | None = None
     reference: ReferenceSpec = None
-    stimulus: Texts | Schedule = None
+    stimulus: Texts | StimulusSchedule = None
     stimulus_marker: Texts = None
 
 

@@ -10,7 +10,13 @@ from streamgaze.recordings import Listed, Recording, Recordings
 from streamgaze.reference.file import MIN_VIEWERS, Reference
 from streamgaze.reference.group import GROUP
 from streamgaze.reference.playlist import Order
-from streamgaze.reference.viewings import Schedule, Viewing, as_reference, is_on_screen, viewings
+from streamgaze.reference.viewings import (
+    StimulusSchedule,
+    Viewing,
+    as_reference,
+    is_on_screen,
+    viewings,
+)
 
 
 class RecordedGroup:
@@ -21,7 +27,7 @@ class RecordedGroup:
     """
 
     def __init__(self, recordings: Recordings, stimulus: Any, stimulus_marker: Any) -> None:
-        self._schedule = Schedule.parse(stimulus, stimulus_marker, [GROUP])
+        self._schedule = StimulusSchedule.parse(stimulus, stimulus_marker, [GROUP])
         listed = recordings.listed
         self._one_clock = len({one.name for one in listed}) == 1
         if len(listed) == 1:
@@ -44,7 +50,7 @@ class RecordedGroup:
         others = self._reference.without(people)
         return {"reference": others, "stimulus": self._schedule_of(recording)}
 
-    def _schedule_of(self, recording: Recording) -> Schedule:
+    def _schedule_of(self, recording: Recording) -> StimulusSchedule:
         gaze = recording.gaze
         if self._schedule or any(row.columns.get("stimulus") for row in recording.rows):
             return self._schedule

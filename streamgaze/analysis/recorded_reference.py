@@ -15,7 +15,7 @@ from streamgaze.pipeline.referenced import ReferenceSpec
 from streamgaze.reference.file import Reference, load_reference
 from streamgaze.reference.group import GROUP, SHARE, Group, Seat
 from streamgaze.reference.playlist import COMMANDS
-from streamgaze.reference.viewings import Schedule, Texts, is_on_screen, schedule_for
+from streamgaze.reference.viewings import StimulusSchedule, Texts, is_on_screen, schedule_for
 from streamgaze.study_rows import Row
 
 _NO_STIMULUS = (
@@ -31,7 +31,7 @@ class ReferencePlan:
         self,
         gaze: Gaze,
         given: ReferenceSpec,
-        stimulus: Texts | Schedule,
+        stimulus: Texts | StimulusSchedule,
         stimulus_marker: Texts,
         rows: Sequence[Row],
         folder: Path,

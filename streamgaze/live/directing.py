@@ -13,7 +13,7 @@ from streamgaze.pipeline.referenced import ReferenceSpec
 from streamgaze.reference.file import Reference, load_reference
 from streamgaze.reference.group import GROUP, SHARE, Group, Seat
 from streamgaze.reference.playlist import Order
-from streamgaze.reference.viewings import Schedule, is_on_screen
+from streamgaze.reference.viewings import StimulusSchedule, is_on_screen
 from streamgaze.sources import Chunk, Source
 
 _DRIFT = 0.02
@@ -39,7 +39,7 @@ class Director:
     The live loop shows it each source and each chunk, before the pipeline gets the chunk.
     """
 
-    def __init__(self, feeds: Mapping[str, Feed], schedule: Schedule) -> None:
+    def __init__(self, feeds: Mapping[str, Feed], schedule: StimulusSchedule) -> None:
         self._feeds, self._schedule = feeds, schedule
         self._offsets: dict[str, tuple[float, float]] = {}  # to the LSL clock, and since when
         self._early: dict[str, list[tuple[Order, float | None, float]]] = defaultdict(list)

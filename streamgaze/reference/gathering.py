@@ -13,7 +13,7 @@ from streamgaze.reference.agreement import Agreement, agreement
 from streamgaze.reference.file import MAX_VIEWERS, MIN_VIEWERS, Reference
 from streamgaze.reference.follower import ON_SCREEN_REMEDY
 from streamgaze.reference.measuring.frames import RATE
-from streamgaze.reference.viewings import Schedule, Viewing, is_on_screen, viewings
+from streamgaze.reference.viewings import StimulusSchedule, Viewing, is_on_screen, viewings
 
 _SHORTEST = 5 * RATE
 
@@ -48,7 +48,10 @@ def gather_reference(
 
     Gaze that is labelled ``internal`` is left out, and so is a person's second viewing.
     """
-    recordings, schedule = Recordings(data, **options), Schedule.parse(stimulus, stimulus_marker)
+    recordings, schedule = (
+        Recordings(data, **options),
+        StimulusSchedule.parse(stimulus, stimulus_marker),
+    )
     warnings: list[str] = []
     groups: dict[str, dict[str, Viewing]] = {}
     markers: dict[str, None] = {}
@@ -80,7 +83,9 @@ def gather_reference(
     return Gathered(reference, agreements, warnings + [w for a in agreements for w in a.warnings])
 
 
-def _attentive(recording: Recording, schedule: Schedule, warnings: list[str]) -> list[Viewing]:
+def _attentive(
+    recording: Recording, schedule: StimulusSchedule, warnings: list[str]
+) -> list[Viewing]:
     gaze, found = recording.gaze, viewings(recording, schedule)
     if found and not is_on_screen(gaze.tracker):
         raise StreamgazeError(

@@ -31,7 +31,7 @@ Texts: TypeAlias = str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
-class Schedule:
+class StimulusSchedule:
     """The options that say when which stimulus plays."""
 
     stimuli: tuple[tuple[str, float | None], ...]
@@ -46,7 +46,7 @@ class Schedule:
         stimulus: Texts = None,
         stimulus_marker: Texts = None,
         known: Sequence[str] = (),
-    ) -> "Schedule":
+    ) -> "StimulusSchedule":
         """From ``NAME[@SECONDS]`` and ``PATTERN[=MEANING]``, each one or several.
 
         Beside markers, a name with no time only says which stimulus a plain marker starts, as the
@@ -89,13 +89,15 @@ class Schedule:
 
 
 def schedule_for(
-    reference: Reference | Seat | str | None, stimulus: Texts | Schedule, stimulus_marker: Texts
-) -> Schedule:
+    reference: Reference | Seat | str | None,
+    stimulus: Texts | StimulusSchedule,
+    stimulus_marker: Texts,
+) -> StimulusSchedule:
     """What those two options say. They are refused if they do not suit the reference."""
-    if isinstance(stimulus, Schedule):
+    if isinstance(stimulus, StimulusSchedule):
         return stimulus
     known = list(reference.stimuli) if isinstance(reference, Reference) else [GROUP]
-    schedule = Schedule.parse(stimulus, stimulus_marker, known)
+    schedule = StimulusSchedule.parse(stimulus, stimulus_marker, known)
     if reference is None and schedule:
         raise StreamgazeError(NEEDS_REFERENCE)
     for name, _ in schedule.stimuli:
@@ -123,7 +125,7 @@ class Viewing(NamedTuple):
         return np.where((since >= 0) & (since < 1 / RATE), (frame + 1) / RATE, np.nan)
 
 
-def viewings(recording: Recording, schedule: Schedule) -> list[Viewing]:
+def viewings(recording: Recording, schedule: StimulusSchedule) -> list[Viewing]:
     """Everything that a recording's wearer was shown; failing all else, as a live run was told."""
     gaze, playlist = recording.gaze, Playlist()
     told = [Order(entry.name, entry.values) for entry in gaze.journal if entry.name in COMMANDS]

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from streamgaze.gaze import Floats
-from streamgaze.training.dataset import CUES, Dataset
+from streamgaze.training.dataset import CONFOUNDS, Dataset
 from streamgaze.training.folds import Fold
 from streamgaze.training.heldout import HeldOut
 from streamgaze.training.jobs import Outcome
@@ -18,15 +18,17 @@ TIME_ON_TASK = "time on task"
 
 
 def confound_scores(study: Study, dataset: Dataset, folds: list[Fold]) -> dict[str, Any]:
-    """A quadratic logistic regression on each cue, on the same folds. None if it never varies."""
-    cues = {name: dataset.cues[:, columns] for name, columns in CUES.items()}
+    """A quadratic logistic regression on each, on the same folds. None if it never varies."""
+    confounds = {name: dataset.confounds[:, columns] for name, columns in CONFOUNDS.items()}
     began = np.array([trial.began for trial in study.trials])
-    cues[TIME_ON_TASK] = np.round(dataset.end - began[dataset.trial])[:, None]
-    found: dict[str, Any] = dict.fromkeys(cues)
-    for name, cue in cues.items():
-        if not folds or np.ptp(cue, axis=0).max() < 1e-9:
+    confounds[TIME_ON_TASK] = np.round(dataset.end - began[dataset.trial])[:, None]
+    found: dict[str, Any] = dict.fromkeys(confounds)
+    for name, confound in confounds.items():
+        if not folds or np.ptp(confound, axis=0).max() < 1e-9:
             continue
-        held = HeldOut.collect(study, dataset, folds, [_outcome(dataset, cue, f) for f in folds])
+        held = HeldOut.collect(
+            study, dataset, folds, [_outcome(dataset, confound, f) for f in folds]
+        )
         if (score := held.balanced_accuracy()) is not None:
             interval, chance = held.interval(), held.chance()
             found[name] = {
@@ -37,12 +39,12 @@ def confound_scores(study: Study, dataset: Dataset, folds: list[Fold]) -> dict[s
     return found
 
 
-def _outcome(dataset: Dataset, cue: Floats, fold: Fold) -> Outcome:
+def _outcome(dataset: Dataset, confound: Floats, fold: Fold) -> Outcome:
     train, test = dataset.rows(np.union1d(fold.train, fold.validation)), dataset.rows(fold.test)
     if not len(train) or not len(test):
         return Outcome()
     terms = make_pipeline(StandardScaler(), PolynomialFeatures(include_bias=False))
-    known, unknown = terms.fit_transform(cue[train]), terms.transform(cue[test])
+    known, unknown = terms.fit_transform(confound[train]), terms.transform(confound[test])
     chances = []
     for labels in dataset.targets[train].T:
         if labels.min() == labels.max():

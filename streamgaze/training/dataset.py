@@ -29,8 +29,8 @@ from streamgaze.windows import Window, WindowBuffer
 MAX_WINDOWS = 300_000
 CACHE_BYTES = 1e9
 """The most that image factors may take; a quarter of that beside the gaze for EMULATE."""
-CUES = {"mean position": [0, 1], "mean pupil": [2], "lost signal": [3]}
-"""What a set-up can give away by itself, as columns of ``Dataset.cues``."""
+CONFOUNDS = {"mean position": [0, 1], "mean pupil": [2], "lost signal": [3]}
+"""What a set-up can give away by itself, as columns of ``Dataset.confounds``."""
 PIECE_SECONDS = 44.0
 """A long trial of events meets another simulated tracker this often."""
 
@@ -133,7 +133,7 @@ class Dataset:
     reasons: NDArray[np.object_]
     """Why a model would not answer; empty where it would."""
     targets: Singles
-    cues: Floats
+    confounds: Floats
     inputs: Windows | Traces
     variants: "Dataset | None" = None
     """The same trials through many simulated trackers, in a study of events."""
@@ -208,15 +208,15 @@ def make_dataset(study: Study, cut: Cut) -> Dataset:
     return dataset
 
 
-class _Entry(NamedTuple):
+class _Example(NamedTuple):
     trial: int
     end: float
     reason: str | None
-    cues: list[float]
+    confounds: list[float]
 
 
 def _assemble(
-    study: Study, recipe: Recipe, table: list[_Entry], inputs: Windows | Traces
+    study: Study, recipe: Recipe, table: list[_Example], inputs: Windows | Traces
 ) -> Dataset:
     trial = np.array([row.trial for row in table], np.int64)
     return Dataset(
@@ -226,28 +226,28 @@ def _assemble(
         np.array([row.end for row in table]),
         np.array([row.reason or "" for row in table], object),
         study.truth(recipe.classes)[trial].astype(np.float32),
-        np.array([row.cues for row in table]).reshape(-1, 4),
+        np.array([row.confounds for row in table]).reshape(-1, 4),
         inputs,
     )
 
 
-def _traces(study: Study, cut: Cut) -> tuple[list[_Entry], Traces]:
+def _traces(study: Study, cut: Cut) -> tuple[list[_Example], Traces]:
     table, traces = [], Traces(cut.recipe, [], [trial.tracker for trial in study.trials])
     for index, trial in enumerate(study.trials):
         samples, quality, reason = make_trace(
             trial.time, trial.samples.astype(float), cut.recipe, cut.skip
         )
-        table.append(_Entry(index, float(trial.time[-1]), reason, _cues(samples, quality)))
+        table.append(_Example(index, float(trial.time[-1]), reason, _confounds(samples, quality)))
         traces.traces.append(samples.astype(np.float32))
     return table, traces
 
 
-def _windows(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
+def _windows(study: Study, cut: Cut) -> tuple[list[_Example], Windows]:
     recipe, (length,) = cut.recipe, cut.recipe.windows
     step = cut.step or length
     kept = _room_for_windows(study, cut, step)
     encoded = recipe if kept.factors is not None else _without_images(recipe)
-    table: list[_Entry] = []
+    table: list[_Example] = []
     for index, trial in enumerate(study.trials):
         time, samples = trial.time, trial.samples.astype(float)
         if trial.probe:
@@ -259,7 +259,9 @@ def _windows(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
         rows = slice(len(table), len(table) + len(windows))
         factors, kept.features[rows], reasons = _encode(windows, encoded)
         for window, reason in zip(windows, reasons):
-            table.append(_Entry(index, window.time, reason, _cues(window.samples, window.quality)))
+            table.append(
+                _Example(index, window.time, reason, _confounds(window.samples, window.quality))
+            )
         if kept.factors is not None:
             kept.factors[rows] = factors
         if kept.factors is None or cut.keep_gaze:
@@ -270,7 +272,7 @@ def _windows(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
     return table, kept
 
 
-def _variants(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
+def _variants(study: Study, cut: Cut) -> tuple[list[_Example], Windows]:
     recipe, (length,) = _without_images(cut.recipe), cut.recipe.windows
     shares = dataset_shares(study, dict(cut.weights))
     counts = np.ceil(cut.renderings * shares / shares.max())
@@ -288,7 +290,7 @@ def _variants(study: Study, cut: Cut) -> tuple[list[_Entry], Windows]:
                 windows = cut_all(buffer, time, samples)
                 _, found, reasons = _encode(windows, recipe)
                 features.append(found)
-                table += [_Entry(index, w.time, r, []) for w, r in zip(windows, reasons)]
+                table += [_Example(index, w.time, r, []) for w, r in zip(windows, reasons)]
                 if number == 0:
                     first += [_as_type(window, np.float32) for window in windows]
     return table, Windows(cut.recipe, np.concatenate(features), None, first)
@@ -366,7 +368,7 @@ def _turn(
     )
 
 
-def _cues(samples: Floats, quality: float) -> list[float]:
+def _confounds(samples: Floats, quality: float) -> list[float]:
     """Mean position, mean pupil size and the lost share."""
     eyes = samples.reshape(-1, 3).T
     known = np.isfinite(eyes)

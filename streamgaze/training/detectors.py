@@ -50,7 +50,7 @@ def fit_detector(recipe: Recipe, features: Singles, weights: Floats, seed: int) 
     import torch
 
     from streamgaze.models.networks import Slim
-    from streamgaze.training.ensemble import Rows, fit_committee
+    from streamgaze.training.ensemble import WindowRows, fit_committee
     from streamgaze.training.fitting import Schedule
 
     (length,) = recipe.windows
@@ -61,7 +61,7 @@ def fit_detector(recipe: Recipe, features: Singles, weights: Floats, seed: int) 
     shares += [np.full(n, share / n) for n, share in zip(sizes[1:], (_FREE_SHARE, 1))]
     labels = np.eye(2, dtype=np.float32)[np.repeat([0, 0, 1], sizes)]
     nobody = np.zeros(len(labels), np.int64)
-    rows = Rows(np.vstack(parts), labels, np.concatenate(shares) / 2, nobody - 1, nobody)
+    rows = WindowRows(np.vstack(parts), labels, np.concatenate(shares) / 2, nobody - 1, nobody)
     torch.manual_seed(seed)
     network = Slim(0, len(FLOW_FEATURES), 2, dropout=0.05, units=64)
     epochs = -(-1_500_000 // len(labels))

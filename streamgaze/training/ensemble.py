@@ -37,7 +37,7 @@ _PROGRESS = 2e-4
 """The least fall in the held-out loss that counts."""
 
 
-class Rows(NamedTuple):
+class WindowRows(NamedTuple):
     """Windows, as the committee sees them."""
 
     features: Singles
@@ -52,8 +52,8 @@ class Rows(NamedTuple):
 
 def fit_committee(
     network: Slim,
-    train: Rows,
-    validation: Rows | None,
+    train: WindowRows,
+    validation: WindowRows | None,
     schedule: Schedule,
     *,
     seed: int = 0,
@@ -171,7 +171,7 @@ class _Committee(nn.Module):
     def held_out(self, features: Tensor | None, part: Indices) -> Tensor:
         return self(features)[torch.from_numpy(part), torch.arange(len(part))]
 
-    def loss(self, features: Tensor | None, rows: Rows) -> float:
+    def loss(self, features: Tensor | None, rows: WindowRows) -> float:
         logits, targets = self.held_out(features, rows.part), torch.from_numpy(rows.targets)
         losses = functional.cross_entropy(logits, targets, reduction="none")
         return float(losses.numpy() @ rows.weights)
@@ -190,7 +190,7 @@ class _Committee(nn.Module):
 class _Lesson:
     """Batches of training rows, and their loss."""
 
-    def __init__(self, rows: Rows, committee: _Committee, size: int, mix: bool) -> None:
+    def __init__(self, rows: WindowRows, committee: _Committee, size: int, mix: bool) -> None:
         self._rows, self._committee, self._size, self._mix = rows, committee, size, mix
         self._targets, self._person = torch.from_numpy(rows.targets), torch.from_numpy(rows.person)
         self._learns = torch.from_numpy(np.arange(committee.members)[:, None] != rows.part)
@@ -224,7 +224,7 @@ class _Lesson:
         return -((chances * targets.T[:, None]).sum(0) * (learns & learns.roll(1, 1))).mean()
 
 
-def _set_scaling(network: Slim, rows: Rows) -> None:
+def _set_scaling(network: Slim, rows: WindowRows) -> None:
     assert network.norm is not None
     squashed, weights = np.arcsinh(rows.features), rows.weights.astype(np.float32)
     mean = weights @ squashed

@@ -58,7 +58,7 @@ def evaluate(
         )
         for fold in (folds if inner_folds else ())
     ]
-    run = _Run(study, folds, folds, workers or Workers(), importance, inner)
+    run = _Scoring(study, folds, folds, workers or Workers(), importance, inner)
     entries = run.all(settings or [Settings()])
     if inner:
         entries.append(run.selection(entries))
@@ -86,7 +86,7 @@ def evaluate_model(
     study = with_baselines(reduce(with_viewings, settings, study), settings)
     everything = np.arange(len(study.trials))
     folds = [Fold("all", everything[:0], everything[:0], everything)]
-    run = _Run(study, folds, _any_folds(study), Workers(processes=1), importance, trains=False)
+    run = _Scoring(study, folds, _any_folds(study), Workers(processes=1), importance, trains=False)
     entries = run.all(settings)
     seen = _seen(study, [model])
     for entry, held in zip(entries, run.held):
@@ -97,7 +97,7 @@ def evaluate_model(
 
 
 @dataclass
-class _Run:
+class _Scoring:
     study: Study
     folds: list[Fold]
     confound_folds: list[Fold]

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 Singles = NDArray[np.float32]
 Indices = NDArray[np.int64]
-Take = Callable[[Indices, np.random.Generator | None], tuple[Singles, Singles]]
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Examples:
     features. Training passes a generator, from which fresh variants may be drawn; scoring does not.
     """
 
-    take: Take
+    take: Callable[[Indices, np.random.Generator | None], tuple[Singles, Singles]]
     targets: Singles
     """(examples, classes), 1 where the class applies."""
     images: bool = True

@@ -17,7 +17,7 @@ from streamgaze.models.networks import Slim, build
 from streamgaze.training import calibration, detectors
 from streamgaze.training.calibration import Unseen
 from streamgaze.training.dataset import Dataset
-from streamgaze.training.ensemble import MEMBERS, Rows, fit_committee, fit_images
+from streamgaze.training.ensemble import MEMBERS, WindowRows, fit_committee, fit_images
 from streamgaze.training.examples import Indices
 from streamgaze.training.fitting import Fitted, Schedule, fit, logits_of
 from streamgaze.training.folds import parts_of
@@ -88,9 +88,9 @@ def _by_committee(
     both = shown.sum(axis=1) > 1
     person = (np.cumsum(both) * both)[person]
 
-    def seen(source: Dataset, rows: Indices) -> Rows:
+    def seen(source: Dataset, rows: Indices) -> WindowRows:
         trial, weights = source.trial[rows], _weights(source, settings, rows)
-        return Rows(
+        return WindowRows(
             source.features[rows], source.targets[rows], weights, part[trial], person[trial]
         )
 

@@ -13,7 +13,7 @@ from streamgaze.training.ensemble import MEMBERS
 from streamgaze.training.fitting import FOCAL_GAMMA, WARM_UP_STEPS
 from streamgaze.training.scores import FEW_PEOPLE, FEW_UNITS, RESAMPLES
 
-Entry = dict[str, Any]
+Json = dict[str, Any]
 
 _NETWORKS = {
     "slim": "a small convolutional network joined with a perceptron",
@@ -26,7 +26,7 @@ _MIXING = {"dropout": "Dropout", "cutout": "Cutout", "mixup": "mixup", "cutmix":
 def methods_paragraph(results: dict[str, Any]) -> str:
     entries = [entry for entry in results["settings"] if "recipe" in entry]
 
-    def each(clause: Callable[[Entry], str | None]) -> list[str]:
+    def each(clause: Callable[[Json], str | None]) -> list[str]:
         return _by_setting(entries, clause)
 
     said = [*_data(results["study"]), *each(_preprocessing), *_cutting(entries), *each(_refusals)]
@@ -46,9 +46,9 @@ def methods_paragraph(results: dict[str, Any]) -> str:
     return " ".join(f"{clause[0].upper()}{clause[1:]}." for clause in said)
 
 
-def _by_setting(entries: list[Entry], clause: Callable[[Entry], str | None]) -> list[str]:
+def _by_setting(entries: list[Json], clause: Callable[[Json], str | None]) -> list[str]:
     """Each different clause, for the settings that it holds for, by their shortest names."""
-    groups: dict[str | None, list[Entry]] = defaultdict(list)
+    groups: dict[str | None, list[Json]] = defaultdict(list)
     for entry in entries:
         groups[clause(entry)].append(entry)
     if len(groups) == 1:
@@ -64,7 +64,7 @@ def _by_setting(entries: list[Entry], clause: Callable[[Entry], str | None]) -> 
     return [f"for {_list(f'“{name}”' for name in names[text])}, {text}" for text in told]
 
 
-def _data(study: Entry) -> list[str]:
+def _data(study: Json) -> list[str]:
     classes = "; ".join(f"{name}: {own['trials']}" for name, own in study["classes"].items())
     kind = "partly or wholly simulated gaze" if study["simulated"] else "gaze"
     said = [
@@ -83,7 +83,7 @@ def _data(study: Entry) -> list[str]:
     return said
 
 
-def _preprocessing(entry: Entry) -> str:
+def _preprocessing(entry: Json) -> str:
     own = entry["recipe"]["preprocessing"]
     steps = [f"resampled to {own['rate']:g} Hz"]
     steps.append(f"freed of blinks with a margin of {own['blink_margin'] * 1000:g} ms")
@@ -92,8 +92,8 @@ def _preprocessing(entry: Entry) -> str:
     return f"gaze was {_list(steps)}"
 
 
-def _cutting(entries: list[Entry]) -> list[str]:
-    def cut(entry: Entry) -> str:
+def _cutting(entries: list[Json]) -> list[str]:
+    def cut(entry: Json) -> str:
         settings, options = entry["settings"], entry["recipe"]["options"]
         skip = f", less its first {settings['skip']:g} s," if settings["skip"] else ""
         if entry["window"] is None:
@@ -109,7 +109,7 @@ def _cutting(entries: list[Entry]) -> list[str]:
     return _by_setting(entries, cut)
 
 
-def _refusals(entry: Entry) -> str:
+def _refusals(entry: Json) -> str:
     own, inputs = entry["recipe"]["preprocessing"], entry["recipe"]["inputs"]
     rules = [f"under {own['min_valid']:.0%} of it was valid"]
     rules += [f"it was sampled at under {MIN_SOURCE_RATE:g} Hz", "its position was frozen"]
@@ -120,7 +120,7 @@ def _refusals(entry: Entry) -> str:
     return f"a {_example(entry)} was not answered if {_list(rules, 'or')}"
 
 
-def _exclusions(entry: Entry) -> str:
+def _exclusions(entry: Json) -> str:
     reasons = Counter(filter(None, (record["reason"] for record in entry["predictions"])))
     if not reasons:
         return f"every test {_example(entry)} was answered"
@@ -129,7 +129,7 @@ def _exclusions(entry: Entry) -> str:
     return f"of {tested}, {reasons.total():,} went unanswered ({why})"
 
 
-def _protocol(results: Entry) -> str:
+def _protocol(results: Json) -> str:
     if model := results["model"]:
         if model["sha256"].startswith(CODE):
             return f"the classifier {model['name']} was scored as it is"
@@ -143,7 +143,7 @@ def _protocol(results: Entry) -> str:
     return f"evaluation was {results['protocol']} ({split}), and no trial was ever split"
 
 
-def _network(entry: Entry) -> str:
+def _network(entry: Json) -> str:
     recipe, settings = entry["recipe"], entry["settings"]
     inputs, width = recipe["inputs"], recipe["options"].get("width", 1)
     network = _NETWORKS.get(recipe["arch"], f"a reconstruction of {recipe['arch'].upper()}")
@@ -158,7 +158,7 @@ def _network(entry: Entry) -> str:
     return f"the model was {network}, which read {_list(read)}{start * _is_fine_tuned(settings)}"
 
 
-def _fitting(entry: Entry) -> str:
+def _fitting(entry: Json) -> str:
     own = entry["settings"]
     if "estimator" in own:
         return "the model was fitted by scikit-learn on each fold's training data"
@@ -179,7 +179,7 @@ def _fitting(entry: Entry) -> str:
     )
 
 
-def _augmentation(entry: Entry) -> str | None:
+def _augmentation(entry: Json) -> str | None:
     ways = [
         _MIXING.get(name, f"simulated head movement (EMULATE, {name})")
         for name in entry["settings"]["augment"]
@@ -187,7 +187,7 @@ def _augmentation(entry: Entry) -> str | None:
     return f"training data alone was augmented with {_list(ways)}" if ways else None
 
 
-def _weighting(entry: Entry, study: Entry) -> str | None:
+def _weighting(entry: Json, study: Json) -> str | None:
     own, said = entry["settings"], []
     if len(study["datasets"]) > 1:
         weights = (f"{name}: {own['weights'].get(name, 1):g}" for name in study["datasets"])
@@ -198,7 +198,7 @@ def _weighting(entry: Entry, study: Entry) -> str | None:
     return f"in training, {_list(said)}" if said else None
 
 
-def _baseline(entry: Entry) -> str | None:
+def _baseline(entry: Json) -> str | None:
     seconds = entry["settings"].get("baseline")
     return seconds and (
         f"each test participant was read against a baseline of their first {seconds:g} s of "
@@ -206,12 +206,12 @@ def _baseline(entry: Entry) -> str | None:
     )
 
 
-def _test_movement(entry: Entry) -> str | None:
+def _test_movement(entry: Json) -> str | None:
     preset = entry["settings"].get("test_augment")
     return preset and f"test gaze was given simulated head movement (EMULATE, {preset})"
 
 
-def _scoring(results: Entry, entries: list[Entry]) -> list[str]:
+def _scoring(results: Json, entries: list[Json]) -> list[str]:
     said = []
     if inner := results["settings"][-1].get("inner_folds"):
         said.append(
@@ -228,10 +228,10 @@ def _scoring(results: Entry, entries: list[Entry]) -> list[str]:
         "independent trials",
         "AUC was computed over everyone's examples, and as the mean of each participant's own",
     ]
-    if cues := _distinct(cue for e in entries for cue, own in e["confounds"].items() if own):
+    if tried := _distinct(name for e in entries for name, own in e["confounds"].items() if own):
         said.append(
             "as a check for confounds, a quadratic logistic regression predicted the labels of "
-            f"held-out folds from {_list(cues, 'or')} alone"
+            f"held-out folds from {_list(tried, 'or')} alone"
         )
     if any(entry["importance"] for entry in entries):
         said.append("an input's importance is the rise in test log loss when it was shuffled")
@@ -243,15 +243,15 @@ def _scoring(results: Entry, entries: list[Entry]) -> list[str]:
     return said
 
 
-def _is_fine_tuned(settings: Entry) -> bool:
+def _is_fine_tuned(settings: Json) -> bool:
     return "like" in settings and settings["fine_tune"]
 
 
-def _is_committee(settings: Entry) -> bool:
+def _is_committee(settings: Json) -> bool:
     return settings["arch"] == "slim" and not _is_fine_tuned(settings)
 
 
-def _example(entry: Entry) -> str:
+def _example(entry: Json) -> str:
     return "trial" if entry["window"] is None else "window"
 
 

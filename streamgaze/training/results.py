@@ -18,7 +18,7 @@ from streamgaze.training.methods import methods_paragraph
 from streamgaze.training.study import Study
 from streamgaze.training.trial_table import leading
 
-Entry = dict[str, Any]
+Json = dict[str, Any]
 
 HEADLINE = (
     "balanced_accuracy",
@@ -40,7 +40,7 @@ _WHY = {
 
 
 def assemble(
-    study: Study, how: Protocol | Model, folds: list[Fold], entries: list[Entry], seen: list[str]
+    study: Study, how: Protocol | Model, folds: list[Fold], entries: list[Json], seen: list[str]
 ) -> dict[str, Any]:
     """``seen`` are the people of the study on whom a given model was trained."""
     for entry in entries:
@@ -78,7 +78,7 @@ def assemble(
     return results | {"methods": methods_paragraph(results)}
 
 
-def _headline(entries: list[Entry]) -> Entry:
+def _headline(entries: list[Json]) -> Json:
     """The scores of the only setting, at its longest window."""
     others = {str(entry.get("facets", {}) | {"window": ""}) for entry in entries}
     if len(others) > 1:
@@ -87,16 +87,16 @@ def _headline(entries: list[Entry]) -> Entry:
     return {name: longest[name] for name in HEADLINE}
 
 
-def _reference(entries: list[Entry]) -> str | None:
+def _reference(entries: list[Json]) -> str | None:
     """Whose gaze windows were read against, and how many were."""
     shares = [entry["referenced"] for entry in entries if "referenced" in entry]
     names = dict.fromkeys(entry["reference"] for entry in entries if "referenced" in entry)
     return f"{', '.join(names)}, in {np.mean(shares):.0%} of answers" if shares else None
 
 
-def _comparisons(entries: list[Entry]) -> list[Entry]:
+def _comparisons(entries: list[Json]) -> list[Json]:
     """Paired tests between all settings that differ in one respect, as one family."""
-    tests: list[Entry] = []
+    tests: list[Json] = []
     for first, second in itertools.combinations((e for e in entries if "facets" in e), 2):
         differing = [k for k, value in first["facets"].items() if value != second["facets"][k]]
         a, b = _person_scores(first), _person_scores(second)
@@ -109,12 +109,12 @@ def _comparisons(entries: list[Entry]) -> list[Entry]:
     return tests
 
 
-def _person_scores(entry: Entry) -> dict[str, float]:
+def _person_scores(entry: Json) -> dict[str, float]:
     return {p["participant"]: p["balanced_accuracy"] for p in entry["people"] if p["answered"]}
 
 
 def _warnings(
-    study: Study, how: Protocol | Model, entries: list[Entry], seen: list[str]
+    study: Study, how: Protocol | Model, entries: list[Json], seen: list[str]
 ) -> list[str]:
     found = list(how.warnings) if isinstance(how, Protocol) else []
     if seen:
@@ -133,17 +133,17 @@ def _warnings(
         found.append(f"Every trial is {study.classes[0]}, so the score is that class's recall.")
     strongest: dict[str, float] = {}
     for entry in entries:
-        for cue, own in entry.get("confounds", {}).items():
+        for confound, own in entry.get("confounds", {}).items():
             if own and own["above_chance"]:
-                strongest[cue] = max(strongest.get(cue, 0), own["balanced_accuracy"])
+                strongest[confound] = max(strongest.get(confound, 0), own["balanced_accuracy"])
     return found + [
-        f"{cue.capitalize()} alone scores {score:.3f}, which is above chance. "
-        + _WHY.get(cue, "It may reflect the set-up rather than the state.")
-        for cue, score in strongest.items()
+        f"{confound.capitalize()} alone scores {score:.3f}, which is above chance. "
+        + _WHY.get(confound, "It may reflect the set-up rather than the state.")
+        for confound, score in strongest.items()
     ]
 
 
-def _membership(study: Study, fold: Fold) -> Entry:
+def _membership(study: Study, fold: Fold) -> Json:
     return {"name": fold.name} | {
         part: {"people": np.unique(study.people[trials]).tolist(), "trials": trials.tolist()}
         for part, trials in zip(Fold._fields[1:], fold[1:])

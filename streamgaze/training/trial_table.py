@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from streamgaze.training.dataset import CUES, Dataset
+from streamgaze.training.dataset import CONFOUNDS, Dataset
 from streamgaze.training.study import Trial
 
-Entry = Mapping[str, Any]
+Json = Mapping[str, Any]
 TOO_SHORT = "shorter than the window"
 
 
@@ -19,7 +19,7 @@ def measure_trials(dataset: Dataset) -> list[dict[str, Any]]:
     found = []
     for number in range(len(dataset.study.trials)):
         rows = np.arange(*np.searchsorted(dataset.trial, [number, number + 1]))
-        lost = dataset.cues[rows, CUES["lost signal"][0]]
+        lost = dataset.confounds[rows, CONFOUNDS["lost signal"][0]]
         usable = dataset.features[rows[dataset.reasons[rows] == ""]]
         means = usable.mean(axis=0).tolist() if len(usable) else []
         found.append(
@@ -36,7 +36,7 @@ def leading(entries: list[Any]) -> Any:
     return max((entry for entry in entries if "recipe" in entry), key=lambda e: e["window"] or 0)
 
 
-def trial_rows(results: Entry, trials: list[Trial]) -> list[dict[str, Any]]:
+def trial_rows(results: Json, trials: list[Trial]) -> list[dict[str, Any]]:
     """The leading setting gives ``p_CLASS``. Each other adds columns that end in its name."""
     main = leading(results["settings"])
     records = {entry["name"]: _by_trial(entry) for entry in results["settings"]}
@@ -70,21 +70,21 @@ def trial_rows(results: Entry, trials: list[Trial]) -> list[dict[str, Any]]:
     return rows
 
 
-def feature_rows(results: Entry) -> list[dict[str, float]]:
+def feature_rows(results: Json) -> list[dict[str, float]]:
     """The leading setting's features for each trial; NaN where it has no answerable window."""
     names = leading(results["settings"])["recipe"]["inputs"]["features"]
     blank = [np.nan] * len(names)
     return [dict(zip(names, facts["features"] or blank)) for facts in results["trials"]]
 
 
-def _by_trial(entry: Entry) -> dict[int, list[Entry]]:
+def _by_trial(entry: Json) -> dict[int, list[Json]]:
     found = defaultdict(list)
     for record in entry["predictions"]:
         found[record["trial"]].append(record)
     return found
 
 
-def _chances(entry: Entry, records: list[Entry]) -> dict[str, float]:
+def _chances(entry: Json, records: list[Json]) -> dict[str, float]:
     known = [record["probabilities"] for record in records if record["probabilities"]]
     return {
         f"p_{name}": float(np.mean([own[name] for own in known] or np.nan))

@@ -9,7 +9,7 @@ from streamgaze import Monitor
 from streamgaze.analysis.predicting import Rerun
 from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.recordings import Recordings
-from streamgaze.reference.viewings import Schedule, viewings
+from streamgaze.reference.viewings import StimulusSchedule, viewings
 from streamgaze.sources.clock import LslOffset
 
 
@@ -70,7 +70,7 @@ def test_markers_and_commands_are_followed_live_and_replayed(tmp_path):
         assert {p.basis for p in live if start < p.elapsed < end and p.window == 8} == {basis}
     assert live[-1].stimulus is None
     assert_replays(tmp_path / "run.xdf", None, live)
-    (seen_once,) = viewings(next(iter(Recordings(tmp_path / "run.xdf"))), Schedule.parse())
+    (seen_once,) = viewings(next(iter(Recordings(tmp_path / "run.xdf"))), StimulusSchedule.parse())
     assert (seen_once.stimulus, len(seen_once.frames)) == ("film", 520)
     (tmp_path / "videos.reference").rename(tmp_path / "moved away")
     with pytest.raises(streamgaze.StreamgazeError, match="--reference none"):

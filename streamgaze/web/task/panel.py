@@ -3,7 +3,7 @@
 from random import Random
 from typing import NamedTuple
 
-from streamgaze.web.task.texts import FEWEST_WORDS, Texts
+from streamgaze.web.task.texts import FEWEST_WORDS, TaskTexts
 
 COLUMNS, ROWS = 8, 6
 _ARROWS = {1: "→", -1: "←", COLUMNS: "↓", -COLUMNS: "↑"}
@@ -17,7 +17,7 @@ class Cell(NamedTuple):
     word: str
 
 
-def draw_panel(texts: Texts, random: Random) -> list[Cell]:
+def draw_panel(texts: TaskTexts, random: Random) -> list[Cell]:
     """The cells row by row. No number or word is there twice, and the arrows form one loop."""
     count = COLUMNS * ROWS
     words = [

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from streamgaze.web.task.answers import digits_in, letters_in, numbers_in, word_in
 from streamgaze.web.task.panel import Cell, along_arrows, draw_panel
-from streamgaze.web.task.texts import Texts
+from streamgaze.web.task.texts import TaskTexts
 
 LABELS = ("external", "internal")
 KINDS = ("numerical", "verbal", "visuospatial")
@@ -53,7 +53,7 @@ def plan(rounds: int, random: Random) -> list[Task]:
 class Problems:
     """Draws one participant's problems. None comes again until all of its kind have been used."""
 
-    def __init__(self, texts: Texts, random: Random) -> None:
+    def __init__(self, texts: TaskTexts, random: Random) -> None:
         self._texts, self._random = texts, random
         self._decks = {
             "numerical": _dealt([str(odd) for odd in range(13, 100, 2)], random),

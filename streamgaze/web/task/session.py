@@ -23,7 +23,7 @@ from streamgaze.web.server import LocalServer, json_fields
 from streamgaze.web.task.labelling import FAULTS, STREAM, TaskRecorder, opening_markers
 from streamgaze.web.task.panel import COLUMNS
 from streamgaze.web.task.problems import Problem, Problems, Task, plan
-from streamgaze.web.task.texts import Texts, load_texts
+from streamgaze.web.task.texts import TaskTexts, load_texts
 from streamgaze.web.task.tracking import RECENT, Tracking
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Session(Output):
         self,
         live: Acquisition,
         invite: Callable[[str], object],
-        texts: Texts,
+        texts: TaskTexts,
         rounds: int,
         seconds: float,
         port: int | None = None,

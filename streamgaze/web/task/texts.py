@@ -18,7 +18,7 @@ _PLACEHOLDER = re.compile(r"\{\w+\}")
 
 
 @dataclass(frozen=True)
-class Texts:
+class TaskTexts:
     """The contents of a file like ``texts.json``, with each list of ``words`` split up."""
 
     language: str
@@ -33,7 +33,7 @@ class Texts:
         return {entry[:-1]: entry[-1] for entry in self.words["straight_lines"]}
 
 
-def load_texts(path: str | os.PathLike[str] | None = None) -> Texts:
+def load_texts(path: str | os.PathLike[str] | None = None) -> TaskTexts:
     """The English texts, or a translation. What is amiss in it is said before anyone is seated."""
     path = Path(path or ENGLISH)
     try:
@@ -45,7 +45,7 @@ def load_texts(path: str | os.PathLike[str] | None = None) -> Texts:
         words = {
             name: list(dict.fromkeys(found["words"][name].split())) for name in english["words"]
         }
-        texts = Texts(
+        texts = TaskTexts(
             found["language"], found["direction"], found["screens"], found["tasks"], words
         )
         if not (flaws := _unfit_words(texts)):
@@ -71,7 +71,7 @@ def _unlike(found: Any, original: Any, name: str) -> list[str]:
     return []
 
 
-def _unfit_words(texts: Texts) -> list[str]:
+def _unfit_words(texts: TaskTexts) -> list[str]:
     words, lines = texts.words, texts.straight_lines
     flaws = [
         f"words.{name} needs {fewest} different words"
