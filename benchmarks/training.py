@@ -14,7 +14,8 @@ from streamgaze.labels import Labelling, stretches
 from streamgaze.models.networks import build
 from streamgaze.training.dataset import Cut, Dataset, make_dataset
 from streamgaze.training.fitting import Learner, Schedule
-from streamgaze.training.settings import Settings, recipe_for
+from streamgaze.training.recipe_choice import recipe_for
+from streamgaze.training.settings import Settings
 from streamgaze.training.study import Study, Trial
 
 WINDOWS, BATCH, GPU_WINDOWS = 512, 64, 8192

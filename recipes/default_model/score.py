@@ -29,8 +29,8 @@ from streamgaze.training.folds import Fold, Protocol
 from streamgaze.training.heldout import HeldOut
 from streamgaze.training.jobs import Outcome, score
 from streamgaze.training.learning import learn
+from streamgaze.training.recipe_choice import recipe_for, single_lengths
 from streamgaze.training.rendering import Setup, render
-from streamgaze.training.settings import recipe_for, single_lengths
 from streamgaze.training.study import Study, Trial, read_study
 from streamgaze.training.trainer import join_lengths
 

@@ -22,9 +22,10 @@ from streamgaze.training.heldout import HeldOut
 from streamgaze.training.inspection import describe_windows, require_examples, window_lines
 from streamgaze.training.jobs import Job, Outcome
 from streamgaze.training.progress import progress
+from streamgaze.training.recipe_choice import recipe_for, single_lengths
 from streamgaze.training.reference import note_bases, with_viewings
 from streamgaze.training.results import assemble
-from streamgaze.training.settings import Settings, recipe_for, single_lengths
+from streamgaze.training.settings import Settings
 from streamgaze.training.study import Study
 from streamgaze.training.trial_table import measure_trials
 from streamgaze.training.workers import Workers

@@ -12,7 +12,8 @@ from streamgaze.recordings import Data
 from streamgaze.text import printable
 from streamgaze.training.dataset import Cut, Dataset, make_dataset
 from streamgaze.training.folds import PROTOCOLS, Protocol
-from streamgaze.training.settings import Settings, recipe_for, single_lengths
+from streamgaze.training.recipe_choice import recipe_for, single_lengths
+from streamgaze.training.settings import Settings
 from streamgaze.training.study import Study, read_study
 
 _SHOWN = 20

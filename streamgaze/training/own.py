@@ -17,7 +17,8 @@ from streamgaze.training.dataset import Cut, Dataset, Windows, make_dataset
 from streamgaze.training.examples import Indices
 from streamgaze.training.folds import require_classes
 from streamgaze.training.inspection import require_examples
-from streamgaze.training.settings import Settings, recipe_for, single_lengths
+from streamgaze.training.recipe_choice import recipe_for, single_lengths
+from streamgaze.training.settings import Settings
 from streamgaze.training.study import Study
 
 

@@ -20,8 +20,9 @@ from streamgaze.training.inspection import require_examples, window_lines
 from streamgaze.training.learning import Learnt, learn
 from streamgaze.training.own import train_estimator
 from streamgaze.training.progress import progress
+from streamgaze.training.recipe_choice import recipe_for, single_lengths
 from streamgaze.training.reference import with_viewings
-from streamgaze.training.settings import Settings, recipe_for, single_lengths
+from streamgaze.training.settings import Settings
 from streamgaze.training.study import Study
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,8 @@ from streamgaze.text import sentences
 from streamgaze.training import scores
 from streamgaze.training.evaluation import _facets
 from streamgaze.training.methods import methods_paragraph
-from streamgaze.training.settings import Settings, recipe_for
+from streamgaze.training.recipe_choice import recipe_for
+from streamgaze.training.settings import Settings
 from streamgaze.training.study import read_study
 
 settings = st.builds(

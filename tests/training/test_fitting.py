@@ -10,7 +10,8 @@ from streamgaze.training import mixing
 from streamgaze.training.dataset import Cut, make_dataset
 from streamgaze.training.examples import Examples
 from streamgaze.training.fitting import Schedule, fit, focal_loss, logits_of
-from streamgaze.training.settings import Settings, recipe_for
+from streamgaze.training.recipe_choice import recipe_for
+from streamgaze.training.settings import Settings
 from streamgaze.training.study import read_study
 
 

@@ -19,8 +19,9 @@ from streamgaze.training.folds import Protocol
 from streamgaze.training.learning import learn
 from streamgaze.training.personal.blocks import labelled_blocks
 from streamgaze.training.personal.fitting import fit_personal
+from streamgaze.training.recipe_choice import recipe_for
 from streamgaze.training.rendering import Scanpath, Setup, render
-from streamgaze.training.settings import Settings, recipe_for
+from streamgaze.training.settings import Settings
 from streamgaze.training.study import Study, read_study
 from streamgaze.training.trainer import train
 from streamgaze.training.weighting import window_weights
