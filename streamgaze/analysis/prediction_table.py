@@ -27,7 +27,8 @@ from streamgaze.paths import claim_results
 from streamgaze.pipeline import Smoothing, TriggerSettings
 from streamgaze.pipeline.baseline_source import BaselineSpec, is_one_persons
 from streamgaze.pipeline.referenced import ReferenceSpec
-from streamgaze.recordings import Data, Listed, Part, Recording, Recordings
+from streamgaze.recording_parts import Part, Recording
+from streamgaze.recordings import Data, Listed, Recordings
 from streamgaze.reference.group import GROUP
 from streamgaze.reference.viewings import Texts
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import xdf
-from streamgaze.recordings import Listed, Recording, Recordings
+from streamgaze.recording_parts import Recording
+from streamgaze.recordings import Listed, Recordings
 from streamgaze.reference.file import MIN_VIEWERS, Reference
 from streamgaze.reference.group import GROUP
 from streamgaze.reference.playlist import Order

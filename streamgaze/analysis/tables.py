@@ -14,7 +14,8 @@ from streamgaze.gaze import Floats, elapsed_seconds
 from streamgaze.labels import Stretch, sample_interval
 from streamgaze.probes.answers import add_probe_facts
 from streamgaze.probes.spans import probe_line
-from streamgaze.recordings import Recording, Recordings
+from streamgaze.recording_parts import Recording
+from streamgaze.recordings import Recordings
 
 if TYPE_CHECKING:
     import pandas as pd

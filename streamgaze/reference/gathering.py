@@ -8,7 +8,8 @@ import numpy as np
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.labels import experiment_markers, markers_found
-from streamgaze.recordings import Data, Recording, Recordings
+from streamgaze.recording_parts import Recording
+from streamgaze.recordings import Data, Recordings
 from streamgaze.reference.agreement import Agreement, agreement
 from streamgaze.reference.file import MAX_VIEWERS, MIN_VIEWERS, Reference
 from streamgaze.reference.follower import ON_SCREEN_REMEDY

@@ -12,7 +12,8 @@ import numpy as np
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import MAX_STEP_BACK, Floats, Gaze, Tracker
 from streamgaze.labels import experiment_markers, sample_interval
-from streamgaze.recordings import Recording, Spelling
+from streamgaze.recording_parts import Recording
+from streamgaze.recordings import Spelling
 from streamgaze.reference.file import MAX_SECONDS, Reference
 from streamgaze.reference.group import GROUP, Seat
 from streamgaze.reference.measuring.frames import RATE, frame_at, to_frames

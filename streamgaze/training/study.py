@@ -25,13 +25,8 @@ from streamgaze.probes.answers import rating
 from streamgaze.probes.listed import listed_probes
 from streamgaze.probes.marked import marker_role
 from streamgaze.probes.spans import probe_line
-from streamgaze.recordings import (
-    Data,
-    Listed,
-    Recording,
-    Recordings,
-    Spelling,
-)
+from streamgaze.recording_parts import Recording
+from streamgaze.recordings import Data, Listed, Recordings, Spelling
 from streamgaze.reference.viewings import Viewing
 from streamgaze.study_rows import Row
 from streamgaze.training.copies import find_copy
