@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 
-from streamgaze.analysis.predicting import Rerun
+from streamgaze.analysis.rerun import Rerun
 from streamgaze.errors import StreamgazeError
 from streamgaze.models import Prediction
 from streamgaze.web.timeline import Timeline, write_timeline

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamgaze.analysis.as_recorded import Choices
-from streamgaze.analysis.predicting import Rerun
 from streamgaze.analysis.prediction_report import TimelineReport
 from streamgaze.analysis.recorded_group import RecordedGroup
+from streamgaze.analysis.rerun import Rerun
 from streamgaze.analysis.tables import Columns, Context, as_frame, joined
 from streamgaze.analysis.trigger_scores import TriggerScore, score
 from streamgaze.errors import StreamgazeError, worded

@@ -8,7 +8,7 @@ from support import recordings as built
 from support.capture_host import headset
 
 from streamgaze import Pipeline, read, simulate
-from streamgaze.analysis.predicting import Rerun
+from streamgaze.analysis.rerun import Rerun
 from streamgaze.devices.cleaning import Cleaner
 from streamgaze.devices.layout import Layout
 from streamgaze.devices.pupil_core import CoreDecoder

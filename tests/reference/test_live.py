@@ -6,7 +6,7 @@ from support.live import Collector, Sender, by_name, until
 
 import streamgaze
 from streamgaze import Monitor
-from streamgaze.analysis.predicting import Rerun
+from streamgaze.analysis.rerun import Rerun
 from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.recordings import Recordings
 from streamgaze.reference.viewings import StimulusSchedule, viewings

@@ -11,7 +11,7 @@ from support.audience import reading_model, reference, viewer
 
 import streamgaze
 from streamgaze import Group, Marker, Pipeline, Predictor, StreamgazeError
-from streamgaze.analysis.predicting import Rerun
+from streamgaze.analysis.rerun import Rerun
 from streamgaze.cli import cli
 from streamgaze.formats import write_table
 from streamgaze.gaze import Tracker
