@@ -147,7 +147,7 @@ def test_a_cue_reaches_lsl_the_recording_and_the_psychopy_example(example, tmp_p
     chance = [0.0]
     with Sender(streamgaze.simulate(600, 60)).play(4) as sender:
         settings = EAGER | {"smoothing": {"seconds": 0}, "record": tmp_path / "a.xdf"}
-        monitor = Monitor(sender.url, lambda window: chance[0], outputs=[seen], **settings)
+        monitor = Monitor(sender.url, outputs=[seen], **settings | {"model": lambda _: chance[0]})
         monitor.add_output(LslPublisher(monitor, name))
         cues = Inlet(f"{name}_cues")
         with monitor:
