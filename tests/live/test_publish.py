@@ -144,16 +144,20 @@ def test_the_psychopy_example_probes_on_turning_inward_and_at_random(example, mo
 def test_a_cue_reaches_lsl_the_recording_and_the_psychopy_example(example, tmp_path, patient):
     name, seen = unique(), Collector()
     attention = example.Attention(f"{name}_attention", stale_after=600)
-    chance = [0.0]
+    lapse = [float("inf")]
+
+    def model(window):
+        return float(window.elapsed > lapse[0])
+
     with Sender(streamgaze.simulate(600, 60)).play(4) as sender:
         settings = EAGER | {"smoothing": {"seconds": 0}, "record": tmp_path / "a.xdf"}
-        monitor = Monitor(sender.url, outputs=[seen], **settings | {"model": lambda _: chance[0]})
+        monitor = Monitor(sender.url, outputs=[seen], **settings | {"model": model})
         monitor.add_output(LslPublisher(monitor, name))
         cues = Inlet(f"{name}_cues")
         with monitor:
             until(lambda: attention.state() == "external")
             assert not attention.cue()
-            chance[0] = 1.0
+            lapse[0] = seen.predictions[-1].elapsed + 4
             until(attention.cue)
             assert not attention.cue()
             until(cues.pull)
@@ -161,4 +165,4 @@ def test_a_cue_reaches_lsl_the_recording_and_the_psychopy_example(example, tmp_p
     assert cues.rows == [["cue"]]
     assert by_name(tmp_path / "a.xdf")["streamgaze_cues"]["time_series"] == [["cue"]]
     (cue,) = [change for change in seen.changes if change.cue]
-    assert streamgaze.cues(tmp_path / "a.xdf").elapsed.tolist() == [cue.elapsed]
+    assert streamgaze.cues(tmp_path / "a.xdf", model=model).elapsed.tolist() == [cue.elapsed]
