@@ -53,8 +53,12 @@ def _simulated(people: int, trials: int) -> Iterator[tuple[Gaze, dict[str, str]]
 
 
 def _both(work: str, beside: Path, target: str, *arguments: object) -> Row:
-    command = streamgaze_command(*arguments, *SETTINGS, "--force")
-    (ours, our_peak), (theirs, their_peak) = (measured(command, one) for one in (_HERE, beside))
+    def run(checkout: Path) -> tuple[float, int]:
+        with tempfile.TemporaryDirectory() as folder:  # `evaluate` would reuse finished folds
+            out = Path(folder, "out" + ".safetensors" * (arguments[0] == "train"))
+            return measured(streamgaze_command(*arguments, *SETTINGS, "--out", out), checkout)
+
+    (ours, our_peak), (theirs, their_peak) = run(_HERE), run(beside)
     return Row(
         work,
         f"{duration(ours)}, {our_peak / 1e9:.2f} GB",
@@ -65,13 +69,11 @@ def _both(work: str, beside: Path, target: str, *arguments: object) -> Row:
 
 
 def rows(beside: Path, data: Path, work: Path) -> Iterator[Row]:
-    model = ("--out", work / "model.safetensors")
-    _both("", beside, "", "train", _study(work / "small", _simulated(4, 10)), *model)
+    _both("", beside, "", "train", _study(work / "small", _simulated(4, 10)))
     study = _study(work / "rendered", _rendered(data, work))
-    out = ("--out", work / "results")
-    yield _both("`evaluate` on `attention_bbbd`", beside, "2x", "evaluate", study, *out)
+    yield _both("`evaluate` on `attention_bbbd`", beside, "2x", "evaluate", study)
     study = _study(work / "trials", _simulated(5000 // TRIALS_EACH, TRIALS_EACH))
-    yield _both("`train` on 5,000 trials", beside, "2x, in 50%", "train", study, *model)
+    yield _both("`train` on 5,000 trials", beside, "2x, in 50%", "train", study)
 
 
 if __name__ == "__main__":
