@@ -113,7 +113,10 @@ E_PRIME = Export(
 E_PRIME_3 = Export(
     E_PRIME.tracker,
     {"rttime": "ms"},
-    [point("gazepointpositiondisplay{axis}{eye}eye", "fraction")],
+    [
+        point("gazepointpositiondisplay{axis}{eye}eye", "fraction"),
+        point("gazepointpositiondisplay{axis}", "fraction"),
+    ],
     [pupil("pupildiameter{eye}eye")],
     {"valid": "gazepointvalidity{eye}eye", "fine": "rttimemicro"},
     recordings=["subject"],

@@ -26,7 +26,7 @@ _PARTS = {
     "dy": f"{_DIRECTION}y",
     "dz": f"{_DIRECTION}z",
     "valid": f"{_OF_GAZE}(valid|validity|tracked)(flag|code)?",
-    "confidence": f"{_OF_GAZE}(confidence|conf|confint)",
+    "confidence": rf"{_OF_GAZE}(confidence|conf|confint)(score|level|value|pct|percent|0\d+)?",
     "lost": f"{_OF_GAZE}(lost|invalid|missing|trackloss)",
     "pupil_valid": "pupil(diameter)?(valid|validity)",
     "blink": "(is)?(eye)?blink(ing)?",

@@ -117,7 +117,7 @@ class Degrees:
                 f"{survey.extent()}. {_UNIT_OPTION} For pixels pass --screen and --distance too, "
                 "and --origin if they count from the centre."
             )
-        if found == "large" and layout.origin and layout.pixels and self._beyond_millimetres():
+        if found == "large" and self._origin and layout.pixels and self._beyond_millimetres():
             found = "px"
         if found == "deg" and self._scheme.doubt:
             raise StreamgazeError(
@@ -125,7 +125,7 @@ class Degrees:
                 "--columns, or pass --unit deg if x and y are angles."
             )
         plain = {
-            "deg": layout.origin is None,
+            "deg": layout.origin is None and not self._scheme.origin,
             "px": self._held == "px" or self._beyond_millimetres(),
             "fraction": True,
         }

@@ -8,9 +8,9 @@ from itertools import zip_longest
 
 from streamgaze.errors import StreamgazeError
 
-_PARTS = ("x", "y", "pupil", "valid", "dx", "dy", "dz")
+_PARTS = ("x", "y", "pupil", "valid", "lost", "confidence", "dx", "dy", "dz")
 GAZE_COLUMNS = tuple(eye + part for eye in ("", "left_", "right_") for part in _PARTS)
-COLUMNS = ("time", "label", *GAZE_COLUMNS)
+COLUMNS = ("time", "label", "participant", *GAZE_COLUMNS)
 SECONDS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 """How many of each time unit make a second."""
 ANGLE_UNITS = {"deg": 1.0, "rad": math.degrees(1)}
@@ -39,7 +39,7 @@ class Layout:
 
     Args:
         columns: Which column is which, as in ``"time=T,x=GX,y=GY"`` or a dict.
-        time_unit: Of a table's time column: s, ms, us or ns.
+        time_unit: Of a table's time column: s, ms, us, ns or min; or a counter's rate, as in 60Hz.
         screen: As in ``"53x30cm,1920x1080px"``; or the width and height in centimetres, followed
             by those in pixels if needed.
         distance: From the eyes to the screen, as in ``"60cm"`` or as centimetres.
@@ -61,16 +61,20 @@ class Layout:
     origin: str | None = None
 
     mapping: dict[str, str] = field(init=False, repr=False, compare=False)
+    people: str | None = field(init=False, repr=False, compare=False)
+    """The column that ``columns`` gives for ``participant``."""
     size_cm: Pair | None = field(init=False, repr=False, compare=False)
     pixels: Pair | None = field(init=False, repr=False, compare=False)
     distance_cm: float | None = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if self.time_unit is not None and self.time_unit not in SECONDS:
-            raise StreamgazeError(f"--time-unit {self.time_unit}: use one of {', '.join(SECONDS)}.")
+        if self.time_unit is not None:
+            per_second(self.time_unit)
+        mapping = _mapping(self.columns)
         size, pixels = _screen(self.screen)
         parsed = {
-            "mapping": _mapping(self.columns),
+            "people": mapping.pop("participant", None),
+            "mapping": mapping,
             "size_cm": size,
             "pixels": pixels,
             "distance_cm": _distance(self.distance),
@@ -80,6 +84,18 @@ class Layout:
         }
         for name, value in parsed.items():
             object.__setattr__(self, name, value)
+
+
+def per_second(unit: str) -> float:
+    """How many steps of a time column make a second."""
+    rate = re.fullmatch(rf"{_NUMBER} ?hz", str(unit).lower())
+    steps = float(rate[1]) if rate else {**SECONDS, "min": 1 / 60}.get(unit)
+    if not steps:
+        raise StreamgazeError(
+            f"--time-unit {unit}: use one of {', '.join(SECONDS)}, min, or for a counter of frames "
+            "or samples its rate, as in 60Hz."
+        )
+    return steps
 
 
 def _mapping(columns: Mapping[str, str | int] | str | None) -> dict[str, str]:
@@ -95,8 +111,8 @@ def _mapping(columns: Mapping[str, str | int] | str | None) -> dict[str, str]:
         if ours not in COLUMNS or not theirs:
             raise StreamgazeError(
                 f"--columns: cannot use {ours!r}. Write pairs such as time=T,left_x=LX,left_y=LY, "
-                f"with one of these on the left: time, label, or {', '.join(_PARTS)}, each "
-                "of which may have left_ or right_ before it."
+                "with one of these on the left: time, label, participant, or "
+                f"{', '.join(_PARTS)}, each of which may have left_ or right_ before it."
             )
     return mapping
 

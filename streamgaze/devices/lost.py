@@ -17,6 +17,11 @@ _GRIDS = np.array([1, 0.5, 0.1, 0.01, 0.001])
 _LIVELY, _STILL = 9, 5
 """Samples that all differ, and then samples that are all one, which give a code away."""
 _TAIL = _LIVELY + _STILL
+_SCALES = np.array([4, 5, 10, 100, 255, 1000, 1023, 65535])
+_LEAST = np.array([0.5, *_SCALES[1:] / 2, 0.5])
+"""The confidence that counts on each scale: half of it. Of a few grades, only 0 is lost."""
+_MASKS = 31
+"""A validity beyond this is a confidence, and not a code or a set of bits."""
 
 
 class Codes:
@@ -109,12 +114,13 @@ class Flag:
 
     def __init__(self, part: str, valid: Sequence[float] | None = None) -> None:
         self._part, self._valid = part, valid
-        self._highest = 0.0
+        self._seen = np.zeros(3)
+        """The highest value, the highest under 255, and 1 if a value lay between 0 and 1."""
 
     @property
     def has_learnt(self) -> bool:
         """Whether it has seen values beyond 1, which change what the others mean."""
-        return self._highest > 1
+        return bool(self._seen[0] > 1)
 
     def lost(self, flag: Floats) -> Bools:
         """Which of the next samples it marks as lost. An empty cell marks nothing."""
@@ -122,11 +128,16 @@ class Flag:
             return flag > 0.5
         if self._part == "valid" and self._valid is not None:
             return ~np.logical_or.reduce([np.isnan(flag), *(flag == code for code in self._valid)])
-        if not np.fmax.reduce(flag, initial=self._highest) > 1:
+        marks = np.array([flag, np.where(flag < 255, flag, 0), (flag > 0) & (flag < 1)])
+        seen, self._seen = self._seen, np.fmax(np.fmax.reduce(marks, axis=1, initial=0), self._seen)
+        if not self.has_learnt:
             return flag < 0.5
-        highest = np.fmax(np.fmax.accumulate(flag), self._highest)
-        self._highest = float(highest[-1]) if len(flag) else self._highest
+        if (seen != self._seen).any():
+            seen = np.fmax(np.fmax.accumulate(marks, axis=1), seen[:, None])
+        highest, usual, fractional = seen
+        coded = (fractional > 0) & (usual <= 1)  # from 0 to 1, with a code such as 255 for lost
+        least = np.where(coded, 0.5, _LEAST[_SCALES.searchsorted(highest)])
         if self._part == "confidence":
-            return flag < np.where((highest > 10) & (highest <= 100), 50, 0.5)
+            return (flag < least) | (coded & (flag > 1))
         # A validity that goes up to 4 is Tobii's, where 0 is the best.
-        return np.where(highest == 4, flag > 1, flag < 0.5)
+        return np.where(highest == 4, flag > 1, flag < np.where(highest > _MASKS, least, 0.5))

@@ -28,6 +28,7 @@ _FLAG_WORDS = {
 }
 """The last are BeGaze's categories, which serve as a flag for blinks."""
 _TUPLE = re.compile(r"[(\[]\s*(-?[\d.]|nan)[^()\[\]]*[,; ][^()\[\]]+[)\]]", re.IGNORECASE)
+_BARE_VECTOR = re.compile(r"(-?\d[\d.,]*(e[-+]?\d+)?(, |$)){3}", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?\d{1,3}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -85,8 +86,8 @@ def is_value(cell: str) -> bool:
 
 
 def is_tuple(cell: str) -> bool:
-    """Whether this is several numbers in brackets, such as ``(0.5, 0.2)``."""
-    return bool(_TUPLE.fullmatch(cell.strip()))
+    """Whether this is several numbers in brackets, such as ``(0.5, 0.2)``, or three without."""
+    return bool(_TUPLE.fullmatch(cell.strip()) or _BARE_VECTOR.fullmatch(cell.strip()))
 
 
 def join_vectors(text: bytes) -> bytes:

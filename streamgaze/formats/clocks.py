@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from streamgaze.devices.layout import SECONDS
+from streamgaze.devices.layout import SECONDS, per_second
+from streamgaze.devices.pace import Pace
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats.assembly import median_step
-from streamgaze.gaze import MAX_RATE, Floats
+from streamgaze.gaze import MAX_RATE, Floats, Gaze
 
-PER_SECOND = SECONDS | {"100ns": 10**7}
 SLOWEST_STEP = 0.45
 """Seconds between samples beyond which the time column is surely in another unit."""
 _RATES = {"ms": (9, 2300), "us": (27, 2300), "ns": (9, 2300)}
@@ -15,33 +15,61 @@ _RATES = {"ms": (9, 2300), "us": (27, 2300), "ns": (9, 2300)}
 Windows' ticks of 100 ns."""
 _TICKS = (6.2e17, 6.6e17)
 """The present, in those ticks."""
+_FAST, _FASTEST = 400, 1300
+"""Rates from which seconds could be minutes, and milliseconds a count; and beyond which the only
+common one is 2,000."""
+_COUNTER = "If it counts frames or samples, give their rate, as in --time-unit 60Hz."
 
 
-def to_seconds(time: Floats, unit: str | None, warnings: list[str], presumed: bool = False) -> str:
-    """Convert ``time`` in place, and return its unit. One that had to be inferred is announced.
+def steps_a_second(unit: str) -> float:
+    return 10**7 if unit == "100ns" else per_second(unit)
+
+
+def to_seconds(gaze: Gaze, unit: str | None, presumed: bool = False) -> str:
+    """Convert the time in place, and return its unit. One that had to be inferred is announced.
 
     A ``presumed`` unit gives way where no tracker has the rate that it would give.
     """
+    time = gaze.time
     step = usual_step(time)
-    impossible = unit and not 0.5 <= PER_SECOND[unit] / step <= MAX_RATE
+    impossible = unit and not 0.5 <= steps_a_second(unit) / step <= MAX_RATE
     overruled = presumed and impossible and len(time) >= 10 and step > 0
     if unit is None or overruled:
         unit = _only_unit(time, step)
+        _refuse_doubtful(gaze, unit, step)
         if unit != "s" or overruled:
-            warnings.append(
+            gaze.warnings.append(
                 f"The time column states no unit. It was read as {unit}, which gives "
-                f"{PER_SECOND[unit] / step:.0f} samples a second; --time-unit overrules that."
+                f"{steps_a_second(unit) / step:.0f} samples a second; --time-unit overrules that."
             )
         if unit == "ms":
             _undo_clock_face(time)
-    if step / PER_SECOND[unit] > SLOWEST_STEP and len(time) >= 10:
+    if step / steps_a_second(unit) > SLOWEST_STEP and len(time) >= 10:
         likely = next((name for name in SECONDS if step / SECONDS[name] <= SLOWEST_STEP), "ns")
         raise StreamgazeError(
             f"its rows are {step:g} {unit} apart, too far for gaze. Give the time column's unit, "
-            f"which looks like --time-unit {likely}."
+            f"which looks like --time-unit {likely}." + f" {_COUNTER}" * (likely == "ms")
         )
-    time /= PER_SECOND[unit]
+    time /= steps_a_second(unit)
     return unit
+
+
+def _refuse_doubtful(gaze: Gaze, unit: str, step: float) -> None:
+    """A count may pass for milliseconds, and minutes for seconds. The saccades have to tell."""
+    rate = steps_a_second(unit) / step
+    dated = 1e9 < gaze.time[0] / steps_a_second(unit) < 3e9
+    if unit not in ("s", "ms") or dated or len(gaze.time) < 10 or not _FAST < rate <= MAX_RATE:
+        return
+    pace = Pace(gaze.samples, rate)
+    counts = unit == "ms" and (np.diff(gaze.time[:2000]) == 1).mean() > 0.5
+    unlikely = counts or (rate > _FASTEST and abs(rate - 2000) > 20)
+    if pace.is_too_quick or (unlikely and not pace.is_an_eyes):
+        other = _COUNTER if unit == "ms" else "If it is in minutes, pass --time-unit min."
+        raise StreamgazeError(
+            f"its time column states no unit. In {unit} it would give {rate:,.0f} samples a "
+            f"second, which the eyes' movements do not bear out. {other} Otherwise pass "
+            f"--time-unit {unit}."
+        )
 
 
 def usual_step(time: Floats) -> float:

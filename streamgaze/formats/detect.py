@@ -61,7 +61,7 @@ def read(
     Args:
         path: A file, or a tracker's folder.
         columns: Which column is which, as in ``"time=T,x=GX,y=GY"`` or a dict.
-        time_unit: Of a table's time column: s, ms, us or ns.
+        time_unit: Of a table's time column: s, ms, us, ns or min; or a counter's rate, as in 60Hz.
         screen: As in ``"53x30cm,1920x1080px"``, for gaze on a screen.
         distance: From the eyes to the screen, as in ``"60cm"``.
         unit: Of positions that state none, such as ``"px"``; or the degrees in one unit.

@@ -12,10 +12,11 @@ import numpy as np
 from streamgaze.devices import Layout, neon
 from streamgaze.devices.geometry import Camera
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats import neon_raw, siblings
+from streamgaze.formats import neon_raw, people, siblings
 from streamgaze.formats.assembly import nearest, ordered, stack
 from streamgaze.formats.neon_raw import Series
-from streamgaze.formats.sheet import Sheet
+from streamgaze.formats.parsing import ColumnRequest
+from streamgaze.formats.sheet import Sheet, joined
 from streamgaze.gaze import Floats, Gaze, Marker
 
 _SIDES = ("left", "right")
@@ -123,9 +124,12 @@ def recognises(sheet: Sheet, layout: Layout) -> bool:
 def read(sheet: Sheet, layout: Layout) -> Gaze:
     """A ``gaze.csv``, with whichever of its siblings are there."""
     folder = sheet.path.parent
-    names = [_TIME, *(_ANGLES if sheet.has(*_ANGLES) else _POINT), *_MONO, "blink id"]
-    rows = _rows(sheet, names, ["worn"])
-    time, invisible = rows[_TIME], _is_invisible(folder)
+    names = [*(_ANGLES if sheet.has(*_ANGLES) else _POINT), *_MONO, "blink id"]
+    numbers = sheet.locate({"time": _TIME} | {name: name for name in names})
+    texts = sheet.locate({"worn": "worn"})
+    blocks = people.one_recording(sheet, ColumnRequest(numbers, texts), layout)
+    rows = joined(blocks, [*numbers, *texts])
+    time, invisible = rows["time"], _is_invisible(folder)
     per_eye = not np.isnan(stack(rows, _MONO)).all(axis=0).any()
     used = _MONO if per_eye else _ANGLES if sheet.has(*_ANGLES) else _POINT
     if used is _ANGLES:

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,7 +25,9 @@ class ColumnRequest:
     """Which columns to read, as their numbers by any key, and how."""
 
     numbers: Mapping[Any, int]
-    texts: Mapping[Any, int]
+    texts: Mapping[Any, int] = field(default_factory=dict)
+    coded: Mapping[Any, int] = field(default_factory=dict)
+    """Texts to be given as pandas Categoricals, which are quick to compare."""
     strict: bool = False
     """Refuse rows that are longer than the header."""
     remarks: bool = False
@@ -34,8 +36,6 @@ class ColumnRequest:
     """The texts hardly repeat, so sharing them would only cost time."""
     every_row: bool = False
     """Keep rows with no number, where only their count gives the time."""
-    coded: bool = False
-    """Give the texts as pandas Categoricals, which are quick to compare."""
     flags: Collection[Any] = ()
     """Keys of numbers that may be words, such as True or Invalid."""
     truth: tuple[float, float] = (1, 0)
@@ -77,7 +77,7 @@ class Parser:
         width = max(len(sheet.names), len(split(widest, sheet.separator)))
         self._header = f"{sheet.separator.join(map(str, range(width)))}\n".encode()
         self._spare = [str(column) for column in range(len(sheet.names), width) if columns.strict]
-        self._places = {key: sheet.place(field) for key, field in columns.numbers.items()}
+        self._places = {key: sheet.place(number) for key, number in columns.numbers.items()}
         worded = {
             str(column)
             for key, (column, place) in self._places.items()
@@ -86,6 +86,7 @@ class Parser:
         self._parted = {str(column) for column, place in self._places.values() if place is not None}
         plainly = {column for column, _ in self._places.values() if str(column) not in worded}
         numbers, texts = [*map(str, plainly)], [*map(str, columns.texts.values())]
+        coded = [*map(str, columns.coded.values())]
         flags = {self._places[key][0] for key in columns.flags}
         words = [
             str(column) for column in flags if not all(map(cells.is_value, sheet.cells(column)))
@@ -98,10 +99,10 @@ class Parser:
         self._options = {
             "sep": r"\s+" if sheet.separator == " " else sheet.separator,
             "decimal": self._decimal or ".",
-            "usecols": None if columns.strict else list({*numbers, *texts, *worded}),
+            "usecols": None if columns.strict else list({*numbers, *texts, *coded, *worded}),
             "index_col": None if columns.strict else False,
             "dtype": dict.fromkeys(texts, object if columns.unique else "category")
-            | dict.fromkeys(words, "category")
+            | dict.fromkeys([*coded, *words], "category")
             | dict.fromkeys(worded, object)
             | dict.fromkeys(self._parted, cells.TUPLE_TYPE),
             "na_values": dict.fromkeys([*numbers, *worded], missing)
@@ -141,8 +142,8 @@ class Parser:
                     f"{self._names[column]!r} is not a plain number. Write it like the others, or "
                     "leave the cell empty.",
                 )
-        convert = cells.codes if self._columns.coded else cells.strings
-        block |= {key: convert(frame[str(column)]) for key, column in self._columns.texts.items()}
+        block |= {key: cells.strings(frame[str(n)]) for key, n in self._columns.texts.items()}
+        block |= {key: cells.codes(frame[str(n)]) for key, n in self._columns.coded.items()}
         data |= self._columns.every_row
         return block if data.all() else {key: v[data] for key, v in block.items()}, len(frame)
 

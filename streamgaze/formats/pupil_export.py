@@ -12,7 +12,7 @@ from streamgaze.devices.ordering import Rows
 from streamgaze.devices.pupil_core import CoreDecoder, Relay
 from streamgaze.devices.pupil_surface import SurfaceDecoder
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats import siblings
+from streamgaze.formats import people, siblings
 from streamgaze.formats.assembly import Collector, median_step, nearest, stack
 from streamgaze.formats.cells import read_csv
 from streamgaze.formats.parsing import Cells, ColumnRequest
@@ -52,15 +52,16 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     if sheet.has(*_ON_SURFACE):
         gaze = _read_surface(sheet, layout)
         folder = folder.parent if folder.name == "surfaces" else folder
-    elif layout.stream:
+    elif layout.stream and not people.names_people(sheet, layout):
         raise StreamgazeError(
             f"holds no surface's gaze. For --stream {layout.stream} give the export's folder."
         )
     elif sheet.has("base_data"):
-        gaze = _read_gaze(sheet, _Pupils(folder))
+        gaze = _read_gaze(sheet, layout, _Pupils(folder))
     else:
         found = sheet.locate({"time": _TIME} | {label: label for label in Relay.CHANNELS})
-        relay, blocks = Relay(list(Relay.CHANNELS)), sheet.blocks(ColumnRequest(found, {}))
+        blocks = people.one_recording(sheet, ColumnRequest(found), layout)
+        relay = Relay(list(Relay.CHANNELS))
         gaze = collect((relay.push(b["time"], stack(b, Relay.CHANNELS)) for b in blocks), relay)
     if path := siblings.beside(folder, "annotations.csv"):
         with siblings.reading(path):
@@ -80,19 +81,19 @@ def collect(blocks: Iterable[Rows], decoder: CoreDecoder | Relay | SurfaceDecode
 
 def _read_surface(sheet: Sheet, layout: Layout) -> Gaze:
     decoder = SurfaceDecoder(sheet.path.stem.removeprefix(_SURFACE_FILE), layout)
-    blocks = sheet.blocks(ColumnRequest(sheet.locate({name: name for name in _ON_SURFACE}), {}))
-    rows = (decoder.push_points(*stack(block, _ON_SURFACE).T) for block in blocks)
+    found = sheet.locate(dict(zip(("time", *_ON_SURFACE[1:]), _ON_SURFACE)))
+    blocks = people.one_recording(sheet, ColumnRequest(found), layout)
+    rows = (decoder.push_points(*stack(block, found).T) for block in blocks)
     gaze = collect(rows, decoder)
     if not (gaze.time[1:] - gaze.time[:-1] < 0.1).any() and len(gaze.time) > 1:
         raise StreamgazeError(_ROUNDED)
     return gaze
 
 
-def _read_gaze(sheet: Sheet, pupils: "_Pupils") -> Gaze:
+def _read_gaze(sheet: Sheet, layout: Layout, pupils: "_Pupils") -> Gaze:
     found = sheet.locate({"time": _TIME} | {n: n for n in ("confidence", *_NORM_POS, *_NORMALS)})
-    blocks = sheet.blocks(
-        ColumnRequest(found, sheet.locate({"base_data": "base_data"}), unique=True)
-    )
+    request = ColumnRequest(found, sheet.locate({"base_data": "base_data"}), unique=True)
+    blocks = people.one_recording(sheet, request, layout)
     decoder = CoreDecoder()
     gaze = collect((decoder.push_frames(_frames(b, pupils)) for b in blocks), decoder)
     if not len(gaze.time):

@@ -12,7 +12,7 @@ from streamgaze.devices.channels import EYES, FLAGS, listing, plain
 from streamgaze.devices.mapped import Mapped
 from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
-from streamgaze.formats import clocks, dates
+from streamgaze.formats import clocks, dates, flags, people
 from streamgaze.formats.assembly import NO_SAMPLES, Collector, ordered
 from streamgaze.formats.cells import has_thousands
 from streamgaze.formats.parsing import Cells, ColumnRequest
@@ -67,20 +67,19 @@ def load(sheet: Sheet, plan: RowPlan, layout: Layout) -> LoadedRows:
     names = {role: sheet.fields[column] or str(column) for role, column in roles.items()}
     texts: dict[Any, int] = {"label": roles.pop("label")} if "label" in roles else {}
     kinds = plan.sample_rows[:1] if plan.sample_rows else ()
-    texts |= {n: n for group in (plan.recordings, kinds, *plan.events) for n in group}
+    texts |= {n: n for group in (kinds, *plan.events) for n in group}
     dated = any(map(dates.is_date, sheet.cells(roles["time"])))
     columns = ColumnRequest(
         roles,
-        texts,
+        coded=texts,
         strict=plan.strict,
         remarks=plan.remarks,
         every_row=plan.every_row,
-        coded=True,
         flags=[role for role in roles if role.endswith((*FLAGS, "fixating"))],
         truth=(plan.scheme.valid[0], -1) if plan.scheme.valid else (1, 0),
         dates=["time"] * dated,
     )
-    blocks = _one_recording(list(sheet.blocks(columns)), plan.recordings, layout.stream)
+    blocks = list(people.one_recording(sheet, columns, layout, plan.recordings))
     unit = "date" if dated else layout.time_unit or plan.time_unit
     rows = LoadedRows(replace(plan.scheme, names=names), [], unit)
     held = [""] * len(plan.events)
@@ -95,6 +94,8 @@ def load(sheet: Sheet, plan: RowPlan, layout: Layout) -> LoadedRows:
         rows.blocks.append(block if sample.all() else {r: v[sample] for r, v in block.items()})
     _refuse_thousands(rows)
     _refuse_coarse_directions(rows)
+    if not any(role.endswith(FLAGS) for role in layout.mapping):
+        flags.refuse_inverted(rows.scheme, rows.blocks)
     return rows
 
 
@@ -120,26 +121,6 @@ def _refuse_thousands(loaded: LoadedRows) -> None:
                 )
 
 
-def _values(texts: Any) -> set[str]:
-    """The texts that occur among coded cells."""
-    return set(texts.categories[np.bincount(texts.codes, minlength=len(texts.categories)) > 0])
-
-
-def _one_recording(blocks: list[Cells], columns: Sequence[int], wanted: str | None) -> list[Cells]:
-    """An export may hold a whole project, and so several people."""
-    for column in columns:
-        if any(wanted in block[column].categories for block in blocks):
-            chosen = [block[column] == wanted for block in blocks]
-            blocks = [{key: v[rows] for key, v in b.items()} for b, rows in zip(blocks, chosen)]
-    for column in columns:
-        names = sorted({name for block in blocks for name in _values(block[column])} - {"", "-"})
-        if len(names) > 1:
-            raise StreamgazeError(
-                f"holds several recordings. Choose one with --stream: {listing(names)}."
-            )
-    return blocks
-
-
 def _is_sample(block: Cells, plan: RowPlan, events: list[Any]) -> Any:
     """Events, the mouse and other sensors have rows of their own."""
     if plan.sample_rows:
@@ -147,12 +128,12 @@ def _is_sample(block: Cells, plan: RowPlan, events: list[Any]) -> Any:
         return np.array([plain(kind) == wanted for kind in kinds.categories])[kinds.codes]
     if not events:
         return np.ones(len(block["time"]), bool)
-    flags, positions = (
+    flagged, positions = (
         [~np.isnan(block[eye + part]) for eye in EYES for part in parts if eye + part in block]
         for parts in (["valid"], ["x", "dx"])
     )
-    if np.any(flags):
-        return np.any([*flags, *positions], axis=0)
+    if np.any(flagged):
+        return np.any([*flagged, *positions], axis=0)
     return np.any(positions, axis=0) | np.all([texts == "" for texts in events], axis=0)
 
 
@@ -185,8 +166,8 @@ def decode(rows: LoadedRows, layout: Layout) -> Gaze:
     if rows.time_unit == "date":
         dates.pass_midnight(gaze.time)
     else:
-        unit = clocks.to_seconds(gaze.time, rows.time_unit, gaze.warnings, rows.presumed)
-        rows.per_second = clocks.PER_SECOND[unit]
+        unit = clocks.to_seconds(gaze, rows.time_unit, rows.presumed)
+        rows.per_second = clocks.steps_a_second(unit)
     if len(fine):
         gaze.time = clocks.refined(gaze.time, fine)
     gaze.markers = [Marker(time / rows.per_second, label, "events") for time, label in rows.events]

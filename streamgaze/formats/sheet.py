@@ -1,7 +1,7 @@
 """Delimited text as people and trackers save it: any separator, decimal mark, title or gaps."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -34,6 +34,14 @@ def head(path: Path) -> list[str]:
         return file.read(HEAD_CHARACTERS).split("\n", HEAD_LINES)[:HEAD_LINES]
 
 
+def joined(blocks: Iterable[Cells], keys: Sequence[Any]) -> Cells:
+    """Blocks of rows as whole columns."""
+    blocks = list(blocks)
+    if len(blocks) == 1:
+        return blocks[0]
+    return {key: np.concatenate([[], *(block[key] for block in blocks)]) for key in keys}
+
+
 class Sheet(Header):
     """A table in a text file: finding its header, and reading its columns."""
 
@@ -58,10 +66,7 @@ class Sheet(Header):
 
     def read(self, numbers: Mapping[Any, int], texts: Mapping[Any, int] = {}) -> Cells:
         """Whole columns by key: floats for ``numbers``, and objects for ``texts``."""
-        blocks = list(self.blocks(ColumnRequest(numbers, texts)))
-        if len(blocks) == 1:
-            return blocks[0]
-        return {key: np.concatenate([[], *(b[key] for b in blocks)]) for key in [*numbers, *texts]}
+        return joined(self.blocks(ColumnRequest(numbers, texts)), [*numbers, *texts])
 
     def blocks(self, columns: ColumnRequest) -> Iterator[Cells]:
         """The columns, some rows at a time. Rows with no number, such as comments, are left out."""

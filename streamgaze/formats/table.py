@@ -2,11 +2,10 @@
 
 import re
 from dataclasses import replace
-from itertools import pairwise
 
 from streamgaze.devices import Layout, channels
 from streamgaze.devices.channels import EYES, FLAGS, plain, split_unit
-from streamgaze.devices.layout import SECONDS
+from streamgaze.devices.layout import SECONDS, UNITS
 from streamgaze.devices.scheme import SPATIAL, Scheme
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import rows
@@ -21,9 +20,9 @@ _TIME_NAMES = (
     *("t", "datetime"),
 )
 _POINTS = {eye + "x" for eye in EYES}
-_RECORDING = re.compile(
-    "(participant|subject|subj|sub)(id|name|nr|no|num|number|code)?|pid|userid"
-    "|recording(id|name|sessionlabel)"
+_MINUTES = re.compile(r"[\W_]+min(ute)?s?\W*$", re.IGNORECASE)
+_ORIGIN = re.compile(
+    r"(?<![a-z])(?:(top|upper)[\W_]?left|(bottom|lower)[\W_]?left|cent(?:er|re))(?![a-z])", re.I
 )
 
 
@@ -71,13 +70,13 @@ def _with_header(sheet: Sheet) -> Sheet:
 
 def time_column(sheet: Sheet) -> int | None:
     """The column that is called time, or the like."""
-    names = [plain(split_unit(name)[0]) for name in sheet.names]
+    names = [plain(split_unit(_MINUTES.sub("", name))[0]) for name in sheet.names]
     return next((names.index(name) for name in _TIME_NAMES if name in names), None)
 
 
 def time_unit(name: str) -> str | None:
     """The unit that a time column's name states."""
-    return channels.unit_in(name, SECONDS)
+    return "min" if _MINUTES.search(name) else channels.unit_in(name, SECONDS)
 
 
 def _roles(sheet: Sheet, layout: Layout) -> dict[str, int]:
@@ -110,17 +109,16 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     names = _with_units(names, roles, sheet)
     in_mm = any(split_unit(name)[1] == "mm" for role, name in names.items() if "pupil" in role)
     unit = None if layout.unit else channels.position_unit(names)
-    recordings = [
-        column
-        for column, name in enumerate(sheet.names)
-        if (_RECORDING.fullmatch(plain(name)) or _eyes_take_turns(sheet, column))
-        and column not in roles.values()
-    ]
+    unit = unit or _unit_above(sheet)
     spatial = any(_has_depth(sheet, roles[role]) for role in roles.keys() & _POINTS)
-    scheme = Scheme(roles, Tracker("table", pupil_mm=in_mm), unit, doubt=SPATIAL * spatial)
-    loaded = rows.load(
-        sheet, RowPlan(scheme, time_unit(names["time"]), recordings, strict=True), layout
+    scheme = Scheme(
+        roles,
+        Tracker("table", pupil_mm=in_mm),
+        unit,
+        origin=_origin(sheet, [name for role, name in names.items() if role.endswith("y")]),
+        doubt=SPATIAL * spatial,
     )
+    loaded = rows.load(sheet, RowPlan(scheme, time_unit(names["time"]), strict=True), layout)
     flags = [name for role, name in names.items() if role.endswith(FLAGS)]
     moving = bool(flags) and loaded.moves()
     gaze = rows.decode(loaded, layout)
@@ -140,10 +138,23 @@ def _with_units(names: dict[str, str], roles: dict[str, int], sheet: Sheet) -> d
     return names | {role: f"{names[role]} [{unit}]" for role, unit in units.items()}
 
 
-def _eyes_take_turns(sheet: Sheet, column: int) -> bool:
-    """Whether each eye has rows of its own, which as one signal would leap between the eyes."""
-    eyes = sheet.successive(column) if plain(sheet.names[column]) in ("eye", "eyeid") else []
-    return sum(a != b for a, b in pairwise(eyes)) > len(eyes) / 2
+def _setting(sheet: Sheet, name: str) -> list[str]:
+    """The values of lines above the header such as ``# origin: bottom left``."""
+    pattern = rf"\W*(?:(?:gaze|screen|coordinates?|position)[ _]?)*{name}\s*[:=,;\t]\s*(.*)"
+    found = (re.match(pattern, line, re.IGNORECASE) for line in sheet.lines[: max(sheet.top, 0)])
+    return [match[1].strip(' \t,;"') for match in found if match]
+
+
+def _unit_above(sheet: Sheet) -> str | None:
+    units = map(channels.unit_named, _setting(sheet, "units?"))
+    return next((unit for unit in units if unit in UNITS), None)
+
+
+def _origin(sheet: Sheet, names: list[str]) -> str | None:
+    """As a line above the header states it, or the brackets in these columns' names."""
+    texts = _setting(sheet, "origin") + [re.sub(r"^[^(\[]*", "", name) for name in names]
+    found = next(filter(None, map(_ORIGIN.search, texts)), None)
+    return found and ("top-left" if found[1] else "bottom-left" if found[2] else "centre")
 
 
 def _has_depth(sheet: Sheet, x: int) -> bool:

@@ -60,7 +60,7 @@ def test_a_screen_is_understood_however_it_is_written(screen):
         {"distance": 600},
         {"distance": "0.6"},
         {"unit": "furlong"},
-        {"time_unit": "min"},
+        {"time_unit": "frames"},
         {"columns": "eye=3"},
         {"columns": "x"},
     ],
