@@ -119,7 +119,7 @@ def test_a_study_is_checked_as_a_study(tmp_path):
 
 @pytest.mark.parametrize("found", [[], [sources.Found("lsl://gaze", "gaze", "on host lab-2")]])
 def test_alone_it_lists_what_is_in_reach(monkeypatch, found):
-    monkeypatch.setattr(sources, "reachable", lambda: found)
+    monkeypatch.setattr("streamgaze.analysis.checking.targets.reachable", lambda: found)
     code, text = check()
     assert code == 0
     assert ("lab-2" if found else "firewall") in text
