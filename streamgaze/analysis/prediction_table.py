@@ -69,7 +69,7 @@ class PredictOptions(Options, total=False):
     reference: ReferenceSpec
     """Others who saw the same thing: a reference or its file, ``"group"``, or ``"none"``."""
     stimulus: Texts
-    """``NAME[@SECONDS]``, or several. A study's ``stimulus`` and ``start`` columns say the same."""
+    """``NAME[@SECONDS]``: one that starts so long after the first sample; or several."""
     stimulus_marker: Texts
     """``PATTERN[=MEANING]``, or several: markers that start, pause or stop a stimulus."""
     smoothing: Smoothing | Mapping[str, float] | float

@@ -67,7 +67,7 @@ class Director:
         orders: list[Order | None] = []
         if len(chunk.time):
             if source not in self._offsets:
-                orders += self._schedule.starts(float(chunk.time[0]), live=True)
+                orders += self._schedule.starts(float(chunk.time[0]))
             self._follow_clock(feed, float(chunk.time[-1]), float(chunk.lsl_offset))
             for early in self._early.pop(source, ()):
                 self.tell(source, *early)

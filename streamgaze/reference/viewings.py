@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -36,7 +36,7 @@ class StimulusSchedule:
     """The options that say when which stimulus plays."""
 
     stimuli: tuple[tuple[str, float | None], ...]
-    """Each name, and when it starts; None for the first sample."""
+    """Each name, and its seconds from the first sample, if any were given."""
     markers: StimulusMarkers
     exact: tuple[Order, ...] = ()
     """Commands that are already on the recording's clock."""
@@ -64,21 +64,16 @@ class StimulusSchedule:
     def __bool__(self) -> bool:
         return bool(self.stimuli or self.markers or self.exact)
 
-    def starts(self, first: float, *, live: bool = False) -> list[Order]:
-        """The starts that were given by time, for gaze whose first sample is at ``first``.
-
-        Live, they count from that sample. In a recording they are read as a study's are.
-        """
-        return [
-            _start(name, first + (at or 0.0) if live or at is None else _on_clock(at, first))
-            for name, at in self.stimuli
-        ]
+    def starts(self, first: float) -> list[Order]:
+        """The starts that were given in seconds from the first sample, which is at ``first``."""
+        return [_start(name, first + (at or 0.0)) for name, at in self.stimuli]
 
     def orders(self, gaze: Gaze, rows: Sequence[Row] = ()) -> list[Order]:
         """Every command for a recording, in time order. Rows with a stimulus overrule options."""
         if any(row.columns.get("stimulus") for row in rows):
             orders = _from_rows(gaze, rows)
         else:
+            self._refuse_stamps(float(gaze.time[0]), float(gaze.time[-1]))
             marked = (self.markers.order(m.label, m.time) for m in experiment_markers(gaze))
             orders = [*self.exact, *self.starts(float(gaze.time[0])), *filter(None, marked)]
         if orders and (np.diff(gaze.time) < -MAX_STEP_BACK).any():
@@ -87,6 +82,18 @@ class StimulusSchedule:
                 "recording at the jump."
             )
         return sorted(orders, key=lambda order: order.values["time"])
+
+    def _refuse_stamps(self, first: float, last: float) -> None:
+        """Starts that all come after the recording, but lie on its clock, were read off that."""
+        if self.stimuli and all(
+            at and at > last - first and first - 1 <= at <= last for _, at in self.stimuli
+        ):
+            name, at = self.stimuli[0]
+            raise StreamgazeError(
+                f"--stimulus counts seconds from the first sample, and the recording lasts "
+                f"{last - first:.0f} s. For that time on its clock, give "
+                f"{name}@{round((at or 0.0) - first, 3):.10g}."
+            )
 
 
 def schedule_for(
@@ -185,15 +192,17 @@ def _wearer(recording: Recording, time: float) -> str:
 def _from_rows(gaze: Gaze, rows: Sequence[Row]) -> list[Order]:
     """A row spans its stimulus, unless an ``onset`` says that it is only a part of one."""
     origin, first = origin_of(gaze, rows), float(gaze.time[0])
-    timed = any(not row.is_whole for row in rows)
+    onsets = [seconds_in(row.columns, "onset", math.nan) for row in rows]
+    if all(row.is_whole for row in rows):
+        timed = [replace(row, start=at) for row, at in zip(rows, onsets) if math.isfinite(at)]
+        origin = origin_of(gaze, timed, "onsets")
     starts: dict[tuple[float, str], None] = {}
     stops = []
-    for row in rows:
+    for row, onset in zip(rows, onsets):
         if not (name := row.columns.get("stimulus")):
             continue
-        onset = seconds_in(row.columns, "onset", math.nan)
         if math.isfinite(onset):
-            starts[origin + onset if timed else _on_clock(onset, first), name] = None
+            starts[origin + onset, name] = None
             continue
         starts[origin + row.start if math.isfinite(row.start) else first, name] = None
         if math.isfinite(row.end):
@@ -202,11 +211,6 @@ def _from_rows(gaze: Gaze, rows: Sequence[Row]) -> list[Order]:
     if twice := [time for time, later in pairwise(times) if time == later]:
         raise StreamgazeError(f"two stimuli start at {twice[0]:g} s. Give each row its start.")
     return stops + [_start(name, time) for time, name in starts]
-
-
-def _on_clock(seconds: float, first: float) -> float:
-    """A time that lies before the first sample can only count from it."""
-    return first + seconds if seconds < first - 1 else seconds
 
 
 def _start(name: str, time: float) -> Order:
