@@ -12,23 +12,28 @@ Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 failures: list[str] = []
-"""What went wrong in the background of this process. A live run raises its share when it stops."""
+"""All that went wrong in the background of this process, for a command's exit status."""
 
 
-def report(name: str, error: BaseException | None) -> None:
-    """Tell the user now of an error that nobody is there to catch, and keep it for the end."""
-    failures.append(f"{name} failed: {error!r}.")
-    log.error("%s", failures[-1])
+def report(name: str, error: BaseException | None, owner: list[str] | None = None) -> None:
+    """Tell the user now of an error that nobody is there to catch, and keep it for the end.
+
+    ``owner`` holds the failures of one run, source or output. A run raises those when it stops.
+    """
+    failures.append(text := f"{name} failed: {error!r}.")
+    if owner is not None:
+        owner.append(text)
+    log.error("%s", text)
 
 
-def spawn(job: Callable[[], object], name: str) -> threading.Thread:
+def spawn(job: Callable[[], object], name: str, owner: list[str] | None = None) -> threading.Thread:
     """Run ``job`` in the background. If it raises, that is reported under ``name``."""
 
     def run() -> None:
         try:
             job()
         except BaseException as error:
-            report(name, error)
+            report(name, error, owner)
 
     thread = threading.Thread(target=run, name=f"streamgaze: {name}", daemon=True)
     thread.start()

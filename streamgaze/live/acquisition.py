@@ -21,7 +21,7 @@ from streamgaze.live.feed import Feed
 from streamgaze.live.outputs import Output
 from streamgaze.live.outputs.recorder import Recorder
 from streamgaze.live.status import Status
-from streamgaze.sources import check_url, open_source
+from streamgaze.sources import Source, check_url, open_source
 
 if TYPE_CHECKING:
     from streamgaze.pipeline import Pipeline
@@ -80,8 +80,9 @@ class Acquisition:
         self.sources = list(named)
         self.participants = {url: name for url, name in named.items() if name}
         self.layout = layout or Layout()
+        self._failures: list[str] = []
         self._feeds = {
-            url: Feed(url, name, (pipelines or {}).get(url), self._send)
+            url: Feed(url, name, (pipelines or {}).get(url), self._send, self._failures)
             for url, name in named.items()
         }
         self._opening = {"layout": self.layout, "markers": markers, "wait": wait}
@@ -92,7 +93,6 @@ class Acquisition:
         self._adopting = threading.Lock()
         self._thread: threading.Thread | None = None
         self._turned = math.inf
-        self._failures_before = len(threads.failures)
         self._complained: set[Output] = set()
         self.outputs: list[Output] = []
         for output in outputs:
@@ -112,7 +112,7 @@ class Acquisition:
         log.info("Connecting to %s", ", ".join(self.sources))
         try:
             for feed in feeds:
-                threads.spawn(functools.partial(self._connect, feed), f"Connecting to {feed.url}")
+                self._spawn(functools.partial(self._connect, feed), f"Connecting to {feed.url}")
             while not (any(feed.source for feed in feeds) or self._stopping.is_set()):
                 if all(errors := [feed.error for feed in feeds]):
                     raise StreamgazeError("\n".join(map(str, errors))) from errors[0]
@@ -122,9 +122,9 @@ class Acquisition:
                 if not self._stopping.is_set():
                     for feed in feeds:  # so that the tracker's clock is the run's from the start
                         feed.gather()
-                    self._thread = threads.spawn(self._run, "The live loop")
+                    self._thread = self._spawn(self._run, "The live loop")
         except BaseException:
-            self._failures_before = len(threads.failures)  # this error says it all
+            self._failures.clear()  # this error says it all
             self.stop()
             raise
         return self
@@ -153,8 +153,11 @@ class Acquisition:
         with ExitStack() as closing:
             for output in reversed(outputs):
                 closing.callback(_close, output, problems)
-        problems += threads.failures[self._failures_before :]
-        self._failures_before = len(threads.failures)
+        parts: list[Source | Output] = [f.source for f in self._feeds.values() if f.source]
+        parts += outputs
+        for failures in (self._failures, *(part.failures for part in parts)):
+            problems += failures
+            failures.clear()
         if problems:
             raise StreamgazeError("\n".join(problems))
 
@@ -205,6 +208,9 @@ class Acquisition:
         self._orders.append(functools.partial(job, *arguments, **values))
         self._wake.set()
 
+    def _spawn(self, job: Callable[[], object], name: str) -> threading.Thread:
+        return threads.spawn(job, name, self._failures)
+
     def _feed(self, source: str | None) -> Feed:
         """By address or by participant. With one source, None names it."""
         if source is None and len(self.sources) == 1:
@@ -229,7 +235,7 @@ class Acquisition:
             except Exception as error:
                 expected = isinstance(error, StreamgazeError | OSError)
                 if not expected and repr(error) != repr(feed.error and feed.error.__cause__):
-                    threads.report(f"Connecting to {feed.url}", error)
+                    threads.report(f"Connecting to {feed.url}", error, self._failures)
                 feed.error = error if expected else _unexpected(feed.url, error)
                 self._tried.set()
                 self._stopping.wait(_RETRY)
@@ -246,7 +252,7 @@ class Acquisition:
 
     def _close_sources(self) -> None:
         sources = [feed.source for feed in self._feeds.values() if feed.source]
-        for closer in [threads.spawn(s.close, f"Closing {s.url}") for s in sources]:
+        for closer in [self._spawn(s.close, f"Closing {s.url}") for s in sources]:
             closer.join()
 
     def _run(self) -> None:
@@ -279,7 +285,7 @@ class Acquisition:
             except StreamgazeError as error:
                 log.warning("%s", error)
             except Exception as error:  # a wrong command must not end a recording
-                threads.report("A command", error)
+                threads.report("A command", error, self._failures)
         pushes = {}
         for feed in self._feeds.values():
             if stalled:
@@ -304,7 +310,7 @@ class Acquisition:
             except Exception as error:
                 if output not in self._complained:  # the rest goes on
                     self._complained.add(output)
-                    threads.report(type(output).__name__, error)
+                    threads.report(type(output).__name__, error, self._failures)
 
 
 @contextmanager

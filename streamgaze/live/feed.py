@@ -43,6 +43,7 @@ class Feed:
         participant: str | None,
         pipeline: Pipeline | None,
         send: Callable[..., None],
+        failures: list[str],
     ) -> None:
         self.url, self.participant, self.pipeline, self._send = url, participant, pipeline, send
         self.source: Source | None = None
@@ -50,7 +51,7 @@ class Feed:
         """Why the source has not been found so far."""
         self.announced = False
         self.waiting: deque[Chunk] = deque()
-        self.reports, self.backlog = Reports(participant or url), Backlog()
+        self.reports, self.backlog = Reports(participant or url, failures), Backlog()
         self._clock, self._cleaner, self._meter = RunClock(), Cleaner(), Meter()
         self._placing = threading.Lock()
         self._silent = False

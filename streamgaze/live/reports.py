@@ -14,10 +14,10 @@ _SKIP_REPORTS = 2.0
 
 
 class Reports:
-    """``who`` is the wearer, or else the address."""
+    """``who`` is the wearer, or else the address. ``failures`` are the run's."""
 
-    def __init__(self, who: str) -> None:
-        self._who = who
+    def __init__(self, who: str, failures: list[str]) -> None:
+        self._who, self._failures = who, failures
         self._said: set[str] = set()
         self._failed: set[str] = set()
         self._skips, self._skips_reported = 0, -math.inf
@@ -34,7 +34,7 @@ class Reports:
         """The run goes on, and raises the first such error when it stops."""
         if doing not in self._failed:
             self._failed.add(doing)
-            threads.report(f"{doing} {self._who}", error)
+            threads.report(f"{doing} {self._who}", error, self._failures)
 
     def skips(self, total: int, *, last: bool = False) -> str | None:
         """What to say of the windows skipped since the last report, when that is due."""

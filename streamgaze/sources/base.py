@@ -68,10 +68,14 @@ class Source:
         """Messages dropped because they could not be read."""
         self.failure: StreamgazeError | None = None
         """Why the source cannot be opened, such as screen coordinates with no geometry."""
+        self.failures: list[str] = []
+        """What ended one of its threads."""
         self.keeps_unread = False
         """Whether a stream that cannot be read from the start is acquired all the same."""
         self._unread: str | None = None
-        self._markers = marker_streams.Listener(markers, self._take_marker, self._note)
+        self._markers = marker_streams.Listener(
+            markers, self._take_marker, self._note, self.failures
+        )
         self._decoder: Any = None
         self._clock = Clock()
         self._cause: str | None = None
@@ -195,7 +199,7 @@ class Source:
         """Bring the offset up to date, since the samples at hand may be on a new clock."""
 
     def _spawn(self, job: Callable[[], None]) -> None:
-        self._threads.append(threads.spawn(job, f"Acquiring {self.url}"))
+        self._threads.append(threads.spawn(job, f"Acquiring {self.url}", self.failures))
 
     def _run(self) -> None:
         while not (self._closing.is_set() or self.failure):

@@ -14,12 +14,13 @@ from streamgaze.gaze import Marker
 from streamgaze.sources import inlets
 from streamgaze.sources.address import Selector, select
 from streamgaze.sources.inlets import Offer
-from streamgaze.threads import spawn
+from streamgaze.threads import report, spawn
 
 COMPANION = "/markers"
 """A replay's markers have its gaze stream's source id with this ending, and no other source's."""
 
 _LIKE_MARKERS = "channel_format='string' or type!='Gaze'"
+_READING = "Reading LSL markers"
 _UNSEEN = 5.0
 """Seconds for which another machine's stream may be missing before it is opened anew."""
 
@@ -36,11 +37,12 @@ class Listener:
         names: Sequence[str],
         take: Callable[[Marker, float | None], None],
         note: Callable[[str, int], None],
+        failures: list[str],
     ) -> None:
         self.gaze: Stream | None = None
         self.streams: dict[str, bool] = {}
         """The uid of each chosen stream, and whether it shares the gaze's clock."""
-        self.take = take
+        self.take, self.failures = take, failures
         self._named = [select(name.removeprefix("lsl://")) for name in names]
         self._note = note
         self._said: set[str] = set()
@@ -153,7 +155,15 @@ class _Hub:
             thread.join(2 * inlets.PATIENCE)
 
     def _spawn(self, key: str, job: Callable[[], None]) -> None:
-        self._threads[key] = spawn(job, "Reading LSL markers")
+        def run() -> None:
+            try:
+                job()
+            except Exception as error:  # the thread served every source
+                report(_READING, error, told := list[str]())
+                for listener in list(self.listeners):
+                    listener.failures += told
+
+        self._threads[key] = spawn(run, _READING)
 
     def _search(self) -> None:
         try:

@@ -58,7 +58,7 @@ class Dashboard(Output):
             web.post("/note", self._note),
         ]
         page = render("dashboard.html", longest_note=MAX_LABEL)
-        self._server = LocalServer(page, routes, port, USUAL_PORT)
+        self._server = LocalServer(page, routes, port, USUAL_PORT, self.failures)
         self.url = self._server.url
 
     def connected(self, source: Source) -> None:

@@ -30,7 +30,8 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 class LocalServer:
     """Serves the HTML ``page`` at ``url``, with the styles and scripts, on a thread of its own.
 
-    ``port`` must be free; without one, ``usual_port`` is tried and then any other.
+    ``port`` must be free; without one, ``usual_port`` is tried and then any other. ``failures``
+    are those of the output that it serves.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class LocalServer:
         routes: Iterable[web.RouteDef],
         port: int | None = None,
         usual_port: int = 0,
+        failures: list[str] | None = None,
     ) -> None:
         listener = _listen(port, usual_port)
         self.url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/"
@@ -51,7 +53,7 @@ class LocalServer:
         app.add_routes([web.get("/", _text(page, "text/html")), *routes])
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
-        self._thread = spawn(lambda: self._run(app, listener), f"Serving {self.url}")
+        self._thread = spawn(lambda: self._run(app, listener), f"Serving {self.url}", failures)
 
     def close(self) -> None:
         if self._thread.is_alive():

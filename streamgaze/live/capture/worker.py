@@ -96,7 +96,7 @@ class Link(Output):
         self._signal = signal
         self._refusal = ("", 0.0)
         self._fault: str | None = None
-        self._writer = Worker("Reporting to Capture", _write)
+        self._writer = Worker("Reporting to Capture", _write, self.failures)
         self._journal = CaptureJournal(monitor, signal, self._report_entry)
         monitor.add_output(self._journal)
 

@@ -6,6 +6,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from streamgaze import threads
@@ -55,6 +56,11 @@ class Output:
     to this machine's LSL clock. A prediction or a change is on it at ``time + shift``.
     """
 
+    @cached_property
+    def failures(self) -> list[str]:
+        """What went wrong on its own threads. The run raises this when it stops."""
+        return []
+
     def expect(self, wearers: Mapping[str, str | None], layout: Layout) -> None:
         """The sources in the order that they were given, with their wearers. This comes first."""
 
@@ -86,14 +92,16 @@ class Output:
 class Worker(Generic[Item]):
     """Hands items to ``deliver`` in order, on a thread of its own, where it may block or fail."""
 
-    def __init__(self, name: str, deliver: Callable[[Item], object]) -> None:
-        self._name = name
+    def __init__(
+        self, name: str, deliver: Callable[[Item], object], failures: list[str] | None = None
+    ) -> None:
+        self._name, self._failures = name, failures
         self._deliver = deliver
         self._items: queue.SimpleQueue[Item | None] = queue.SimpleQueue()
         self.dropped = 0
         """Items that found the queue full."""
         self._failed = False
-        self._thread = threads.spawn(self._run, name)
+        self._thread = threads.spawn(self._run, name, failures)
 
     def put(self, item: Item) -> None:
         if self._items.qsize() < MAX_QUEUED:
@@ -114,7 +122,7 @@ class Worker(Generic[Item]):
                 self._deliver(item)
             except Exception as error:
                 if not self._failed:  # the later items still get their turn
-                    threads.report(self._name, error)
+                    threads.report(self._name, error, self._failures)
                 self._failed = True
             if self.dropped > told and self._items.empty():
                 log.warning("%s stalled, and %d were dropped.", self._name, self.dropped - told)
@@ -125,7 +133,7 @@ class OnChange(Output):
     """Calls back on a thread of its own, so the callback may take its time."""
 
     def __init__(self, callback: Callable[[Change], object]) -> None:
-        self._worker = Worker("The on_change callback", callback)
+        self._worker = Worker("The on_change callback", callback, self.failures)
 
     def change(self, change: Change) -> None:
         self._worker.put(change)

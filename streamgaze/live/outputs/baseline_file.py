@@ -18,7 +18,7 @@ class BaselineFile(Output):
         self._cleared = False
         self._entries: list[dict[str, Any]] = []
         self._unsaved: OSError | None = None
-        self._worker = Worker(f"Writing {self.path}", self._add)
+        self._worker = Worker(f"Writing {self.path}", self._add, self.failures)
 
     def clear(self) -> None:
         """Remove the file of the predictions that are being replaced."""

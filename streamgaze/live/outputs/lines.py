@@ -29,7 +29,7 @@ class JsonFile(Output):
     def __init__(self, path: str | Path) -> None:
         self._path = Path(path).absolute()
         self._file: DurableFile | None = None
-        self._worker: Worker[Prediction] = Worker(f"Writing {path}", self._write)
+        self._worker: Worker[Prediction] = Worker(f"Writing {path}", self._write, self.failures)
 
     def prediction(self, prediction: Prediction) -> None:
         self._worker.put(prediction)
@@ -52,7 +52,7 @@ class JsonLines(Output):
         self.reader_left = False
         self._lost, self._why = 0, ""
         self._closed_at, self._written_at = math.inf, -math.inf
-        self._worker: Worker[Prediction] = Worker("Writing JSON lines", self._write)
+        self._worker: Worker[Prediction] = Worker("Writing JSON lines", self._write, self.failures)
 
     def prediction(self, prediction: Prediction) -> None:
         if not self.reader_left:

@@ -68,7 +68,7 @@ class Recorder(Output):
             self._file.discard()
             raise StreamgazeError(f"Cannot write {path}. Choose a place with room.")
         self._closing = threading.Event()
-        self._thread = threads.spawn(self._run, f"Recording to {path}")
+        self._thread = threads.spawn(self._run, f"Recording to {path}", self.failures)
 
     @property
     def path(self) -> Path:

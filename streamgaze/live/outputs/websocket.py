@@ -82,7 +82,7 @@ class WebSocketPublisher(Output):
         self._marking = threading.Lock()
         self._refused = False
         self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
-        self._thread = threads.spawn(lambda: self._run(listener), "The WebSocket")
+        self._thread = threads.spawn(lambda: self._run(listener), "The WebSocket", self.failures)
         log.info("WebSocket: %s", self.url)
 
     def gaze(self, source: str, chunk: Chunk) -> None:

@@ -75,7 +75,7 @@ class Session(Output):
             web.post("/edge", self._edge),
             web.post("/answer", self._answer),
         ]
-        self._server = LocalServer(page, routes, port)
+        self._server = LocalServer(page, routes, port, failures=self.failures)
         self.url = self._server.url
 
     def connected(self, source: Source) -> None:
@@ -216,7 +216,7 @@ def open_task(
         log.info("Calibration task: %s", url)
         if browser:
             show = browser if callable(browser) else webbrowser.open
-            threads.spawn(lambda: show(url), "Opening the browser")
+            threads.spawn(lambda: show(url), "Opening the browser", session.failures)
 
     try:
         live.add_output(TaskRecorder(recording))
