@@ -87,13 +87,15 @@ def split_options(options: Mapping[str, Any]) -> tuple[Layout, Labelling]:
     )
 
 
-def refuse_unknown(given: Collection[str], known: Collection[str]) -> None:
+def refuse_unknown(
+    given: Collection[str], known: Collection[str], lack: str = "There is no keyword"
+) -> None:
     """Raise for a keyword that is not ``known``, and name the nearest one that is."""
     for name in given:
         if name not in known:
-            near = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+            near = difflib.get_close_matches(str(name), known, n=1, cutoff=0.7)
             remedy = f"Did you mean {near[0]}?" if near else f"There are {', '.join(known)}."
-            raise StreamgazeError(f"There is no keyword {name}. {remedy}")
+            raise StreamgazeError(f"{lack} {name}. {remedy}")
 
 
 def _texts(rules: Mapping[Any, str] | Sequence[str] | str) -> Sequence[str]:

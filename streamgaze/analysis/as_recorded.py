@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -86,8 +86,8 @@ class _Planner:
         windows = choices.windows or recorded
         self._model = None if choices.model is None else as_model(choices.model, windows)
         self._given = {
-            name: asdict(value) if isinstance(value, Smoothing | TriggerSettings) else value or {}
-            for name, value in (("smoothing", choices.smoothing), ("trigger", choices.trigger))
+            "smoothing": Smoothing.named(choices.smoothing),
+            "trigger": TriggerSettings.named(choices.trigger),
         }
         self._recorded: dict[str, Any] = {}
         self._now: dict[str, Any] = {}

@@ -316,11 +316,9 @@ class Run:
 
 def _folded(given: dict[str, Any]) -> dict[str, Any]:
     """With the keywords of single settings moved into ``smoothing`` and ``trigger``."""
-    if isinstance(given.get("smoothing"), int | float):
-        given["smoothing"] = {"seconds": given["smoothing"]}
+    for kind in (Smoothing, TriggerSettings):
+        given[kind.KEYWORD] = kind.named(given.get(kind.KEYWORD))
     for keyword, (group, name) in _SETTINGS.items():
         if keyword in given:
-            earlier = given.get(group, {})
-            values = earlier if isinstance(earlier, Mapping) else vars(earlier)
-            given[group] = {**values, name: given.pop(keyword)}
+            given[group][name] = given.pop(keyword)
     return given

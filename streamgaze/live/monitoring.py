@@ -220,7 +220,7 @@ class Monitor(Acquisition):
         smoothing: Smoothing | Mapping[str, Any] | None = None,
         trigger: TriggerSettings | Mapping[str, Any] | None = None,
     ) -> None:
-        """Change settings while running. A mapping changes only the fields that it names."""
+        """Change settings while running. Only the fields that are named change."""
         smoothing, trigger = self.pipeline(source).changed(smoothing, trigger)
         values = {"smoothing": asdict(smoothing), "trigger": asdict(trigger)}
         self._announce(source, f"settings changed to {smoothing}, {trigger}", "configure", **values)

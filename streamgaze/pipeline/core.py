@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -69,10 +69,10 @@ class Pipeline(Predictor):
         clean: bool = True,
         **options: Any,
     ) -> None:
-        super().__init__(model, windows, step, device, **options)
+        super().__init__(model, windows, step, device, smoothing=smoothing, **options)
         self._cleaner = Cleaner() if clean else None
         self.trigger = Trigger(TriggerSettings(), step, self.model.recipe.classes)
-        self.configure(smoothing, trigger)
+        self.configure(trigger=trigger)
         self.on_change = on_change
         self.newest: dict[float, Prediction] = {}
         """By window length. A length is absent while its window fills."""
@@ -160,7 +160,7 @@ class Pipeline(Predictor):
         smoothing: Smoothing | Mapping[str, Any] | None = None,
         trigger: TriggerSettings | Mapping[str, Any] | None = None,
     ) -> None:
-        """Change settings from the next window on. A mapping changes only the fields it names."""
+        """Change settings from the next window on. Only the fields that are named change."""
         before = self.smoothing, self.trigger.settings.window
         self.smoothing, self.trigger.settings = self.changed(smoothing, trigger)
         if (self.smoothing, self.trigger.settings.window) != before:
@@ -175,8 +175,7 @@ class Pipeline(Predictor):
     ) -> tuple[Smoothing, TriggerSettings]:
         """The settings that ``configure`` would lead to. It refuses those that cannot be."""
         smoothing = self.smoothing.changed(smoothing)
-        if not isinstance(trigger, TriggerSettings):
-            trigger = replace(self.trigger.settings, **trigger or {})
+        trigger = self.trigger.settings.changed(trigger)
         classes = self.model.recipe.classes
         StateFilter(len(classes), smoothing)  # each refuses what does not suit these classes
         trigger.cued(classes)

@@ -69,7 +69,7 @@ class Predictor(Referenced):
         for length in self.windows:
             model.require(length)
         self.step, self.device, self.source, self.participant = step, device, source, participant
-        self.smoothing = Smoothing(**model.smoothing).changed(smoothing)
+        self.smoothing = Smoothing.over(model.smoothing, smoothing)
         super().__init__(reference, model, self.windows, participant)
         if warning := self._wrong_wearer():
             log.warning("%s", worded(warning))

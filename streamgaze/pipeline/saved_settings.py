@@ -43,8 +43,8 @@ def load_settings(path: str | os.PathLike[str], **given: Any) -> dict[str, Any]:
 
     Args:
         path: The file.
-        **given: Keywords that overrule it. A dict as ``smoothing`` or ``trigger`` changes only
-            the fields that it names. A ``model`` has to be the one that the threshold is for.
+        **given: Keywords that overrule it. A ``smoothing`` or ``trigger`` changes only the
+            fields that it names. A ``model`` has to be the one that the threshold is for.
 
     Returns:
         Keywords for ``Monitor`` and ``predict``.
@@ -73,9 +73,8 @@ def load_settings(path: str | os.PathLike[str], **given: Any) -> dict[str, Any]:
             f"The threshold in {path} was chosen for another model, {stored['model']}, and says "
             "nothing about this one. Choose it again with --precision."
         )
-    for name in ("smoothing", "trigger"):
-        if isinstance(given.get(name), Mapping):
-            given[name] = {**settings[name], **given[name]}
+    for kind in (Smoothing, TriggerSettings):
+        given[kind.KEYWORD] = settings[kind.KEYWORD] | kind.named(given.get(kind.KEYWORD))
     return settings | given | {"model": model}
 
 

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from streamgaze.errors import StreamgazeError
+from streamgaze.pipeline.named_fields import NamedFields
 
 
-@dataclass(frozen=True)
-class Smoothing:
+@dataclass(frozen=True, repr=False)
+class Smoothing(NamedFields):
     """How the ``state`` follows the probabilities of single windows.
+
+    What is left out stays as the model, the recording or the running pipeline has it.
 
     Args:
         seconds: The time constant of a causal exponential mean of the probabilities; 0 for none.
@@ -21,6 +24,8 @@ class Smoothing:
         hysteresis: How far past the threshold that mean must go before the state changes.
         undecided: A probability. Between it and the threshold, the state is ``unknown``.
     """
+
+    KEYWORD, ALONE = "smoothing", "seconds"
 
     seconds: float = 10.0
     threshold: float = 0.5
@@ -37,9 +42,14 @@ class Smoothing:
                     "never change both ways. Keep their sum and difference inside 0 to 1."
                 )
 
-    def changed(self, given: Smoothing | Mapping[str, Any] | None) -> Smoothing:
-        """These settings with the fields that a mapping names; or else the ``given`` ones."""
-        return given if isinstance(given, Smoothing) else replace(self, **given or {})
+    @classmethod
+    def over(cls, own: Mapping[str, Any], given: object) -> Smoothing:
+        """A model's ``own`` with what is ``given``. Its hysteresis yields if there is no room."""
+        named = cls.named(given)
+        edges = [named[name] for name in ("threshold", "undecided") if named.get(name)]
+        if any(own.get("hysteresis", 0) >= min(edge, 1 - edge) - 1e-9 for edge in edges):
+            named.setdefault("hysteresis", cls.hysteresis)
+        return cls(**own).changed(named)
 
     @property
     def band(self) -> tuple[float, float]:

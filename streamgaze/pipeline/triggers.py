@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from streamgaze.errors import StreamgazeError
 from streamgaze.models import UNKNOWN, Prediction
 from streamgaze.models.dictated import DICTATED
+from streamgaze.pipeline.named_fields import NamedFields
 
 if TYPE_CHECKING:
     from collections.abc import Collection
@@ -19,11 +20,12 @@ _USUAL_CUE = "internal"
 _ROUNDING = 1e-6
 
 
-@dataclass(frozen=True)
-class TriggerSettings:
+@dataclass(frozen=True, repr=False)
+class TriggerSettings(NamedFields):
     """When a change of the smoothed state fires.
 
-    Times are seconds of gaze, so that a recording gives the triggers it gave live.
+    Times are seconds of gaze, so that a recording gives the triggers it gave live. What is left
+    out stays as the recording or the running pipeline has it.
 
     Args:
         window: The window length that drives triggers; the longest by default.
@@ -32,6 +34,8 @@ class TriggerSettings:
         cue: The class whose onset is a cue: by default ``internal``, or any if the model has no
             such class.
     """
+
+    KEYWORD = "trigger"
 
     window: float | None = None
     dwell: float = 1.0

@@ -145,12 +145,11 @@ class Link(Output):
             return {field: menu[name] for field, name in fields.items() if menu[name] is not None}
 
         smoothing = given(threshold="threshold", hysteresis="hysteresis")
+        trigger = given(window="trigger_window", dwell="dwell", refractory="refractory")
         try:
             self._monitor.configure(
-                smoothing=Smoothing(**self._monitor.model.smoothing | smoothing),
-                trigger=TriggerSettings(
-                    **given(window="trigger_window", dwell="dwell", refractory="refractory")
-                ),
+                smoothing=Smoothing.over(self._monitor.model.smoothing, smoothing),
+                trigger=TriggerSettings().changed(trigger),
             )
             self._refusal = ("", 0.0)
         except StreamgazeError as error:
