@@ -28,13 +28,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_FOR_NETWORKS = ("arch", "start_from", "like", "epochs", "patience", "batch", "learning_rate")
-_FOR_TRAINING = (
-    *("arch", "augment", "start_from", "like", "epochs", "features"),
-    *("weights", "renderings", "dictated", "inner_folds", "scheduler"),
+_FOR_NETWORKS = (
+    *("arch", "start_from", "like", "epochs", "patience", "batch", "learning_rate"),
+    *("width", "segments", "segment_length"),
 )
 _FOR_SCORING = (
-    *("windows", "step", "skip", "test_augment", "device"),
+    *("windows", "step", "skip", "test_augment", "seed", "device"),
     *("reference", "stimulus", "stimulus_marker", "baseline", "baseline_class"),
 )
 
@@ -75,6 +74,7 @@ def train(
             "`evaluate`."
         )
     _refuse({"baseline": settings.baseline}, None, "A baseline is taken when the model is used")
+    _refuse(keywords, ["test_augment"], "Nothing is tested in training")
     if out and settings.estimator is not None:
         raise StreamgazeError("A classifier of your own has no model file. Leave out --out.")
     path = claim(Path(out), force=force) if out else None
@@ -154,10 +154,11 @@ def evaluate(
     if _is_trained_anew(model):
         settings = _settings(model, keywords)
     else:
-        asked = keywords | {"inner_folds": inner_folds, "scheduler": scheduler}
-        _refuse(asked, _FOR_TRAINING, "--model scores a model as it is")
-        scored = as_model(model, keywords.get("windows"))  # type: ignore[arg-type]
-        used = {name: keywords[name] for name in _FOR_SCORING if name in keywords}
+        used = {name: keywords.pop(name) for name in _FOR_SCORING if name in keywords}
+        keywords |= {"protocol": protocol, "folds": folds, "leave_one_out": leave_one_out or None}
+        keywords |= {"inner_folds": inner_folds, "scheduler": scheduler}
+        _refuse(keywords, None, "--model scores a model as it is")
+        scored = as_model(model, used.get("windows"))  # type: ignore[arg-type]
         settings = all_settings(used | {"start_from": scored})
     if importance and any(
         s.estimator is not None or isinstance(s.like, OwnModel) for s in settings
@@ -170,7 +171,7 @@ def evaluate(
     else:
         from streamgaze.analysis.precision import evaluated
 
-        by_person = not _is_trained_anew(model) or protocol in (None, PROTOCOLS[0])
+        by_person = protocol in (None, PROTOCOLS[0])
         evaluated.check(study, settings, precision, live, by_person)
         evaluated.claim_files(study, out, force, trains=_is_trained_anew(model))
 

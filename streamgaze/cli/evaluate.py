@@ -23,9 +23,8 @@ _PROTOCOLS = ("person-independent", "person-dependent", "task-independent")
 @click.option(
     "--protocol",
     type=click.Choice(_PROTOCOLS),
-    default=_PROTOCOLS[0],
-    show_default=True,
-    help="Test on new people, on new trials of each person, or on new tasks.",
+    help="Test on new people, on new trials of each person, or on new tasks.  "
+    f"[default: {_PROTOCOLS[0]}]",
 )
 @click.option(
     "--folds",
