@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 import logging
 import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from time import monotonic, perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from streamgaze import threads
+from streamgaze import liblsl, threads
 from streamgaze.devices import Layout
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import Marker
 from streamgaze.live import backlog
 from streamgaze.live.feed import Feed
 from streamgaze.live.outputs import Output
@@ -87,6 +86,7 @@ class Acquisition:
         }
         self._opening = {"layout": self.layout, "markers": markers, "wait": wait}
         self._orders: deque[Callable[[], object]] = deque()
+        self._ordering, self._ended = threading.Lock(), False
         self._wake = threading.Event()
         self._tried = threading.Event()
         self._stopping = threading.Event()
@@ -112,7 +112,7 @@ class Acquisition:
         log.info("Connecting to %s", ", ".join(self.sources))
         try:
             for feed in feeds:
-                self._spawn(functools.partial(self._connect, feed), f"Connecting to {feed.url}")
+                self._spawn(partial(self._connect, feed), f"Connecting to {feed.url}")
             while not (any(feed.source for feed in feeds) or self._stopping.is_set()):
                 if all(errors := [feed.error for feed in feeds]):
                     raise StreamgazeError("\n".join(map(str, errors))) from errors[0]
@@ -147,6 +147,7 @@ class Acquisition:
         self._wake.set()
         if self._thread:
             self._thread.join()
+        self._take_no_orders()
         self._close_sources()
         outputs, self.outputs = self.outputs, []
         problems: list[str] = []
@@ -192,21 +193,38 @@ class Acquisition:
         source: str | None = None,
         time: float | None = None,
         stream: str = "notes",
-    ) -> None:
-        """Add a marker for ``source``, or for all, now or at ``time`` on the run's clock."""
+    ) -> bool:
+        """Add a marker for ``source``, or for all, now or at ``time`` on the run's clock.
+
+        Returns whether the outputs will get it, which they do until the run has ended.
+        """
         if time is not None and not math.isfinite(time):
             raise StreamgazeError(f"A marker's time is seconds on the clock of now(), not {time}.")
-        for feed in [self._feed(source)] if source else self._feeds.values():
-            marker = Marker(feed.present() if time is None else time, str(label), stream)
-            self._order(feed.mark, marker)
+        feeds = [self._feed(source)] if source else list(self._feeds.values())
+        times = [feed.present() if time is None else time for feed in feeds]
+        return self._order(*(partial(f.mark, str(label), stream, t) for f, t in zip(feeds, times)))
+
+    def mark_arrival(self, label: str, sources: Sequence[str], stream: str) -> bool:
+        """``mark`` for a message from elsewhere, which waits for each source's own clock."""
+        now, feeds = liblsl.local_clock(), list(map(self._feed, sources))
+        return self._order(*(partial(f.at, now, partial(f.mark, label, stream)) for f in feeds))
 
     def command(self, source: str | None, name: str, /, **values: Any) -> None:
         """Have the source's pipeline carry out a command, and record it. Any thread may ask."""
-        self._order(self._feed(source).command, name, **values)
+        self._order(partial(self._feed(source).command, name, **values))
 
-    def _order(self, job: Callable[..., object], *arguments: Any, **values: Any) -> None:
-        self._orders.append(functools.partial(job, *arguments, **values))
+    def _order(self, *jobs: Callable[[], object]) -> bool:
+        """Returns whether the loop will still carry them out."""
+        with self._ordering:
+            if self._ended:
+                return False
+            self._orders.extend(jobs)
         self._wake.set()
+        return True
+
+    def _take_no_orders(self) -> None:
+        with self._ordering:
+            self._ended = True
 
     def _spawn(self, job: Callable[[], object], name: str) -> threading.Thread:
         return threads.spawn(job, name, self._failures)
@@ -265,10 +283,13 @@ class Acquisition:
             for feed in self._feeds.values():  # while the sources can still take an annotation
                 feed.stop()
             self._close_sources()
+            self._take_no_orders()
             self._drain()
             for feed in self._feeds.values():
+                feed.stop_waiting()
                 feed.warn()
         finally:
+            self._take_no_orders()
             self._stopping.set()
 
     def _drain(self) -> None:

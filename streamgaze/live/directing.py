@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,7 +41,6 @@ class Director:
     def __init__(self, feeds: Mapping[str, Feed], schedule: StimulusSchedule) -> None:
         self._feeds, self._schedule = feeds, schedule
         self._offsets: dict[str, tuple[float, float]] = {}  # to the LSL clock, and since when
-        self._early: dict[str, list[tuple[Order, float | None, float]]] = defaultdict(list)
         for feed in feeds.values():
             if feed.pipeline and isinstance(seat := feed.pipeline.reference, Seat):
                 seat.on_share = functools.partial(_share, feed)
@@ -52,11 +50,12 @@ class Director:
 
         Until a source's first sample its clock is not known, and the command waits.
         """
-        if source not in self._offsets:
-            self._early[source].append((order, time, lsl_time))
-            return
-        when = lsl_time - self._offsets[source][0] if time is None else float(time)
-        self._feeds[source].command(order.name, **order.values, time=when)
+        feed = self._feeds[source]
+
+        def command(now: float) -> None:
+            feed.command(order.name, **order.values, time=now if time is None else float(time))
+
+        feed.at(lsl_time, command)
 
     def connected(self, source: Source) -> None:
         if not is_on_screen(source.tracker):
@@ -69,8 +68,6 @@ class Director:
             if source not in self._offsets:
                 orders += self._schedule.starts(float(chunk.time[0]))
             self._follow_clock(feed, float(chunk.time[-1]), float(chunk.lsl_offset))
-            for early in self._early.pop(source, ()):
-                self.tell(source, *early)
         markers = (marker for marker in chunk.markers if not marker.is_ours)
         orders += [self._schedule.markers.order(m.label, float(m.time)) for m in markers]
         for order in filter(None, orders):

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 _MAX_LATENCY = 2.0
 """Seconds by which a tracker's gaze may be late. Stamps further off keep a time of their own."""
+_MAX_EARLY = 10_000
+"""Markers and commands that may wait for a source's first sample."""
 
 
 class Feed:
@@ -54,6 +56,7 @@ class Feed:
         self.reports, self.backlog = Reports(participant or url, failures), Backlog()
         self._clock, self._cleaner, self._meter = RunClock(), Cleaner(), Meter()
         self._placing = threading.Lock()
+        self._early: deque[tuple[Callable[[float], object], float]] = deque()
         self._silent = False
         self._uncleaned: float | None = None  # the latest stamp, unless the cleaner was flushed
         self._first, self._pushed = math.inf, -math.inf  # the stamps that the pipeline has had
@@ -98,10 +101,24 @@ class Feed:
         self.reports.say(text, level)
         self._send("note", self.url, self.now(), text)
 
-    def mark(self, marker: Marker) -> None:
-        """Add a marker that is on the run's clock."""
+    def mark(self, label: str, stream: str, time: float) -> None:
+        """Add a marker at ``time`` on the run's clock."""
+        marker = Marker(time, label, stream)
         self._clock.offset = offset = self._clock.offset or 0.0
         self._pass_on(Chunk(NO_TIME, NO_SAMPLES, (marker,), perf_counter(), False, offset))
+
+    def at(self, lsl_time: float, job: Callable[[float], object]) -> None:
+        """Call ``job`` with that moment on the run's clock, as soon as gaze has shown the clock."""
+        self._early.append((job, lsl_time))
+        if self._meter.last is not None or len(self._early) > _MAX_EARLY:
+            self.stop_waiting()
+
+    def stop_waiting(self) -> None:
+        """Carry out what ``at`` was given. Without gaze, that makes the LSL clock the run's."""
+        while self._early:
+            job, lsl_time = self._early.popleft()
+            self._clock.offset = offset = self._clock.offset or 0.0
+            job(lsl_time - offset)
 
     def gather(self, *, last: bool = False) -> None:
         """Put what the source has on the run's clock."""
@@ -192,6 +209,7 @@ class Feed:
             self.note("gap in the signal, or a new clock: a new segment starts")
         if len(chunk.stamps):
             self._gaze_shift = chunk.shift
+            self.stop_waiting()
         if chunk.unread and self._uncleaned is None:  # entries keep their place among these too
             self._tell_shift(chunk.shift)
             self._unread_until = float(chunk.stamps[-1])

@@ -234,10 +234,9 @@ class Monitor(Acquisition):
         if self._director is None:
             raise StreamgazeError(NEEDS_REFERENCE)
         check_seconds(time or 0.0, values.get("position", 0.0))
-        for url in [self._feed(source).url] if source else self.sources:
-            self._order(
-                self._director.tell, url, Order(command, values), time, liblsl.local_clock()
-            )
+        told = (Order(command, values), time, liblsl.local_clock())
+        urls = [self._feed(source).url] if source else self.sources
+        self._order(*(functools.partial(self._director.tell, url, *told) for url in urls))
 
     def _send(self, method: str, *arguments: Any) -> None:
         super()._send(method, *arguments)
@@ -246,4 +245,4 @@ class Monitor(Acquisition):
 
     def _announce(self, source: str | None, text: str, name: str, **values: Any) -> None:
         self.command(source, name, **values)
-        self._order(self._feed(source).note, text, logging.INFO)
+        self._order(functools.partial(self._feed(source).note, text, logging.INFO))

@@ -18,7 +18,7 @@ from aiohttp import web
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import IMAGE_SIZE, Inputs, its_images
 from streamgaze.gaze import LEFT_X, RIGHT_X, Tracker
-from streamgaze.live.outputs import Output
+from streamgaze.live.outputs import ENDED, Output
 from streamgaze.web.glance import glance
 from streamgaze.web.history import MAX_LABEL, History
 from streamgaze.web.rendering import render
@@ -153,7 +153,8 @@ class Dashboard(Output):
         source, text = await json_fields(request, source=str, text=str)
         if not 0 < len(text.strip()) <= MAX_LABEL:
             raise StreamgazeError(f"A note has 1 to {MAX_LABEL} characters.")
-        self._monitor.mark(f"note: {text.strip()}", self._known(source) if source else None)
+        if not self._monitor.mark(f"note: {text.strip()}", self._known(source) if source else None):
+            raise StreamgazeError(ENDED)
         return web.json_response({})
 
     def _known(self, source: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import queue
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
@@ -24,6 +24,8 @@ Item = TypeVar("Item")
 
 MAX_QUEUED = 200_000
 """Items kept for a reader that has stalled: seven hours of one source's predictions."""
+ENDED = "The run has ended, so this was not stored."
+"""The answer to a marker that came too late."""
 
 
 class LiveRun(Protocol):
@@ -34,9 +36,7 @@ class LiveRun(Protocol):
 
     def status(self) -> list[Status]: ...
 
-    def mark(
-        self, label: object, source: str | None = ..., time: float | None = ..., stream: str = ...
-    ) -> None: ...
+    def mark_arrival(self, label: str, sources: Sequence[str], stream: str) -> bool: ...
 
 
 class MonitoredRun(LiveRun, Protocol):

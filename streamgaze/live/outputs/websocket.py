@@ -10,8 +10,6 @@ import logging
 import re
 import secrets
 import socket
-import threading
-from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -19,8 +17,7 @@ from aiohttp import web
 
 from streamgaze import threads
 from streamgaze.errors import StreamgazeError
-from streamgaze.liblsl import local_clock
-from streamgaze.live.outputs import Output
+from streamgaze.live.outputs import ENDED, Output
 from streamgaze.live.outputs.messages import LOOPBACK, as_json, target
 from streamgaze.sources.base import MAX_LABEL
 
@@ -28,7 +25,6 @@ if TYPE_CHECKING:
     from streamgaze.live.outputs import LiveRun
     from streamgaze.models import Prediction
     from streamgaze.pipeline import Change
-    from streamgaze.sources import Chunk
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +34,6 @@ MAX_CLIENTS = 64
 MAX_BACKLOG = 4096
 """Messages that may wait for one client before it is disconnected."""
 MAX_MESSAGE_BYTES = 65_536
-MAX_EARLY = 10_000
-"""Markers kept for a source that has yet to send gaze."""
 
 _FAREWELL = 0.5
 _USAGE = 'Send {"marker": "TEXT"}, with "source": an address or a participant to mark only one.'
@@ -77,19 +71,10 @@ class WebSocketPublisher(Output):
         # Some libraries name the server as their origin. No page has it, as none is served here.
         self._origins |= {f"http://{name}:{port}" for name in (LOOPBACK, "localhost")}
         self._clients: dict[asyncio.Queue[str | None], web.BaseRequest] = {}
-        self._offsets: dict[str, float] = {}
-        self._early = {url: deque[tuple[str, float]](maxlen=MAX_EARLY) for url in monitor.sources}
-        self._marking = threading.Lock()
         self._refused = False
         self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
         self._thread = threads.spawn(lambda: self._run(listener), "The WebSocket", self.failures)
         log.info("WebSocket: %s", self.url)
-
-    def gaze(self, source: str, chunk: Chunk) -> None:
-        if len(chunk.stamps):
-            with self._marking:
-                self._offsets[source] = chunk.lsl_offset
-                self._mark_waiting(source)
 
     def prediction(self, prediction: Prediction) -> None:
         if self._clients:
@@ -166,36 +151,28 @@ class WebSocketPublisher(Output):
         sending = asyncio.create_task(_send_all(client, outbox))
         try:
             async for message in client:
-                self._post(outbox, json.dumps(self._take(message.data, local_clock())))
+                self._post(outbox, json.dumps(self._take(message.data)))
                 await asyncio.sleep(0.001)  # a flood must leave the processor to the gaze
         finally:
             self._clients.pop(outbox, None)
             sending.cancel()
         return client
 
-    def _take(self, data: Any, arrived: float) -> dict[str, Any]:
+    def _take(self, data: Any) -> dict[str, Any]:
         """Mark the moment at which a client's message arrived, and return the reply."""
         try:
             message = json.loads(data)
             label, whose = message["marker"], message.get("source")
         except (ValueError, TypeError, LookupError, RecursionError):
             return {"type": "error", "message": _USAGE}
-        named = self._monitor.participants
-        sources = [url for url in self._early if whose in (None, url, named.get(url, url))]
+        urls, named = self._monitor.sources, self._monitor.participants
+        sources = [url for url in urls if whose in (None, url, named.get(url, url))]
         if not (sources and isinstance(label, str | int | float) and str(label)):
             return {"type": "error", "message": _USAGE}
         label = str(label)[:MAX_LABEL].encode(errors="replace").decode()
-        with self._marking:
-            for source in sources:
-                self._early[source].append((label, arrived))
-                self._mark_waiting(source)
+        if not self._monitor.mark_arrival(label, sources, STREAM):
+            return {"type": "error", "message": ENDED, "marker": label}
         return {"type": "marker", "marker": label}
-
-    def _mark_waiting(self, source: str) -> None:
-        """By the offset between the clocks, as LSL markers are: the last stamp lags behind."""
-        while self._early[source] and source in self._offsets:
-            label, arrived = self._early[source].popleft()
-            self._monitor.mark(label, source, arrived - self._offsets[source], STREAM)
 
 
 async def _send_all(client: web.WebSocketResponse, outbox: asyncio.Queue[str | None]) -> None:
