@@ -74,6 +74,13 @@ _PREDICTION_COLUMNS = {
     "state": "The class after smoothing over the windows so far.",
     "quality": "The share of the window with a gaze position.",
     "trigger": "The state that the trigger was in after this window.",
+    "cue": "True where the trigger switched to the cued class, so that an experiment may act.",
+    "smoothed": "The running mean of the last class's probability, which decides the state.",
+    "basis": "What the answer rests on: own for the wearer's gaze, reference for others' too.",
+    "stimulus": "The stimulus that was playing.",
+    "mismatch": "Why the reference was not used, though a stimulus was playing.",
+    "baseline": "True if the window was read against a baseline of the wearer.",
+    "unfamiliar": "True if recent gaze was unlike the training data, with no baseline.",
 }
 
 

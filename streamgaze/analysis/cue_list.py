@@ -42,7 +42,8 @@ def cues(
     Returns:
         A row for each cue: its ``source`` and ``participant``; its ``onset`` in seconds from the
         latest such ``marker``, NaN before the first; its ``time`` on the gaze's clock and
-        ``elapsed``; and the ``state`` that began, with its ``probability`` in that window.
+        ``elapsed``; and the ``state`` that began, with its ``probability`` and ``basis`` in
+        that window.
     """
     job = Predicting(data, model, windows, **options)
     if job.labels_whole:
@@ -69,6 +70,7 @@ def _listed(run: Run, since: str | None) -> Columns:
         "elapsed": elapsed,
         "state": np.array([cue.state for cue in found], object),
         "probability": np.array([cue.probability for cue in found], float),
+        "basis": np.array([cue.basis for cue in found], object),
     }
 
 

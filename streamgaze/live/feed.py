@@ -65,6 +65,7 @@ class Feed:
         self._batch: list[Chunk] = []
         self._batch_end = -math.inf
         self._silence_due = -math.inf
+        self._cued = (0, "", 0.0)  # how many cues, and the class and moment of the last
         self._baseline: Baseline | None = None
         self._baseline_began: float | None = None
 
@@ -197,6 +198,8 @@ class Feed:
         )
         if self.pipeline:
             status.add_pipeline(self.pipeline, source.tracker if source else None)
+        status.cues, state, when = self._cued
+        status.last_cue = (state, perf_counter() - when) if status.cues else None
         return status
 
     def _pass_on(self, chunk: Chunk) -> None:
@@ -279,6 +282,8 @@ class Feed:
 
     def _deliver(self, predictions: list[Prediction]) -> None:
         for prediction in predictions:
+            if prediction.cue:
+                self._cued = (self._cued[0] + 1, prediction.trigger, perf_counter())
             self._send("prediction", prediction)
 
     def _report(self, pipeline: Pipeline, fresh: bool, *, last: bool = False) -> None:

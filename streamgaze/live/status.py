@@ -41,6 +41,10 @@ class Status:
     """The length that drives the trigger."""
     predictions: dict[float, Prediction] = field(default_factory=dict)
     """The newest of each window length; a length is absent while its window fills."""
+    cues: int = 0
+    """How many the trigger has given."""
+    last_cue: tuple[str, float] | None = None
+    """The class of the last one, and the seconds since."""
     skipped: int = 0
     baseline: bool = False
     """Whether one is in use."""

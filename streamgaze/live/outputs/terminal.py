@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 _STYLES = {"external": "bold cyan", "internal": "bold magenta", "unknown": "yellow"}
 _BAR = 7
+_NEW = 3.0
+"""Seconds for which a cue stands out."""
 
 
 class View:
@@ -83,7 +85,12 @@ class View:
         for window, p in sorted(status.predictions.items()):
             said = f"{p.label} {max(p.probabilities.values()):.2f}" if p.probabilities else p.state
             parts.append(f"{window:g} s: {said}")
-        parts += [_rate(status), _trouble(status) or "", _stimulus(status) or ""]
+        parts += [
+            _rate(status),
+            _trouble(status) or "",
+            _stimulus(status) or "",
+            _cue(status) or "",
+        ]
         if status.marker:
             parts.append(f"marker: {status.marker.label[:60]}")
         return printable("  ".join(filter(None, parts)))
@@ -141,6 +148,7 @@ class View:
                 (_trouble(status), "red" if status.problem else "yellow"),
                 (self._baseline(status, key), "yellow" if status.unfamiliar else ""),
                 (_stimulus(status), ""),
+                (_cue(status), "reverse" if status.last_cue and status.last_cue[1] < _NEW else ""),
                 (status.skipped and f"{status.skipped} stale windows skipped", "yellow"),
                 (status.marker and f"last marker: {status.marker.label[:60]}", ""),
             ):
@@ -184,6 +192,13 @@ def _trouble(status: Status) -> str | None:
     if status.problem:
         return f"silent for {status.silent_for:.0f} s. {brief(status.problem)}"
     return next((p.reason for p in _from_windows(status) if p.reason), None)
+
+
+def _cue(status: Status) -> str | None:
+    if status.last_cue is None:
+        return None
+    state, ago = status.last_cue
+    return f"cue {status.cues}: {state}, {ago:.0f} s ago"
 
 
 def _stimulus(status: Status) -> str | None:
