@@ -124,7 +124,13 @@ def predict(
         has a label only if it lies wholly within it. ``table.attrs["summary"]`` tells for each
         source what was taken from the recording, and how the triggers followed its labels.
     """
-    job = Predicting(data, model, windows, **options)
+    return table_of(Predicting(data, model, windows, **options), report, force)
+
+
+def table_of(
+    job: "Predicting", report: str | os.PathLike[str] | None, force: bool
+) -> "pd.DataFrame":
+    """``predict``, once its choices are made."""
     claim_results([report], force, keep=job.inputs)
     page = TimelineReport(report) if report else None
     tables, summary = [], {}

@@ -76,6 +76,6 @@ def command(out: str, **options: Any) -> None:
     click.echo(repr(found := evaluate(out=out, command=typed_command(), **options)))
     log.info("Wrote %s, %s and %s.", Path(out, REPORT), RESULTS, TRIALS)
     if found.cues:
-        from streamgaze.analysis.precision.evaluated import SETTINGS
+        from streamgaze.analysis.precision.choice import SETTINGS
 
         tell_of_settings(found.cues.reached, Path(out, SETTINGS))

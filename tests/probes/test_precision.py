@@ -3,6 +3,7 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -172,3 +173,17 @@ def test_the_command_that_uses_the_settings_can_be_typed_as_printed(capsys):
     assert capsys.readouterr().err.endswith(
         ": streamgaze monitor SOURCE --settings cue-settings.json\n"
     )
+
+
+def test_python_gets_the_table_that_the_command_writes(pilot, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, gaze in pilot.items():
+        streamgaze.write_table(gaze, f"{name}.csv")
+    invoke(
+        "predict", "p?.csv", "--precision", 0.95, "--step", 1, "--smoothing", 1, "--out", "t.csv"
+    )
+    choice = streamgaze.choose_threshold("p?.csv", 0.95, step=1, smoothing=1)
+    table, columns = choice.predict(), ["elapsed", "window", "state", "trigger", "cue"]
+    pd.testing.assert_frame_equal(table[columns], pd.read_csv("t.csv")[columns], check_dtype=False)
+    assert table.cue.sum() == choice.figures["expected"]["cues"] and set(table.window) == {3, 8}
+    assert "Give both" in invoke("predict", "p0.csv", "--save-settings", "s", ok=False).output

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from streamgaze.analysis.precision.pilot import Course
 from streamgaze.analysis.precision.sweep import LEAST_CUES, USUAL_RATE, Sweep
-from streamgaze.analysis.prediction_table import Predicting, PredictOptions, Run
+from streamgaze.analysis.prediction_table import Predicting, PredictOptions, Run, table_of
 from streamgaze.errors import StreamgazeError
 from streamgaze.models.own import ModelLike, OwnModel, as_model
 from streamgaze.paths import claim_results
@@ -19,9 +19,13 @@ from streamgaze.recordings import Data, Listed
 from streamgaze.reference.group import GROUP
 
 if TYPE_CHECKING:
+    import pandas as pd
     from typing_extensions import Unpack
 
 log = logging.getLogger(__name__)
+
+SETTINGS = "cue-settings.json"
+"""What the commands call the file of settings."""
 
 
 @dataclass(repr=False)
@@ -33,6 +37,8 @@ class Choice:
     (of the most precise threshold, if none reached it), and the ``curve`` over thresholds."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Keywords for ``Monitor`` and ``predict``; none unless the precision was reached."""
+    pilot: Predicting | None = None
+    """The pilot's recordings with these settings, if one model predicted them all."""
 
     @property
     def reached(self) -> bool:
@@ -79,6 +85,16 @@ class Choice:
                 f"{own['switches']} switches were cued"
             )
 
+    def predict(
+        self, *, report: str | os.PathLike[str] | None = None, force: bool = False
+    ) -> "pd.DataFrame":
+        """The pilot's table, as from ``streamgaze.predict``, with the chosen threshold."""
+        if self.pilot is None:
+            raise StreamgazeError(
+                "Only a precision that choose_threshold has reached comes with predictions."
+            )
+        return table_of(self.pilot, report, force)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file for ``monitor --settings`` and ``load_settings``."""
         if not self.reached:
@@ -119,8 +135,11 @@ def choose_threshold(
     claim_results([out], force, keep=job.inputs)
     if out and model is not None and isinstance(as_model(model), OwnModel):
         raise StreamgazeError("A classifier of your own has no file. Leave out --out.")
+    asked = dict(job.choices)
     choice = choose_among([(job, listed) for listed in job.recordings.listed], precision)
     if choice.reached:
+        chosen = {name: choice.settings[name] for name in ("model", "step", "smoothing", "trigger")}
+        job.choices, choice.pilot = asked | chosen, job
         choice.settings["model"] = model if model is not None else choice.settings["model"]
     return saved(choice, out)
 

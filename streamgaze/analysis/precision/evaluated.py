@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from streamgaze.analysis.precision.choice import (
+    SETTINGS,
     Choice,
     check_precision,
     choose_among,
@@ -27,7 +28,7 @@ from streamgaze.training.trial_table import leading
 
 log = logging.getLogger(__name__)
 
-SETTINGS, MODEL = "cue-settings.json", "model.safetensors"
+MODEL = "model.safetensors"
 Folder = str | os.PathLike[str] | None
 
 
