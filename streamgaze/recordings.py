@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -216,6 +216,27 @@ class Spelling:
 
     def labels(self, text: str) -> tuple[str, ...]:
         return tuple(sorted({self("label", name) for name in text.split("|") if name.strip()}))
+
+
+def carried(
+    recordings: Recordings | None, participant: str, label: str, task: str, own: Mapping[str, str]
+) -> dict[str, Any]:
+    """What every table says of a stretch of gaze, whose row has these ``own`` cells."""
+    condition = own.get("condition", "")
+    condition = recordings.spelling("condition", condition) if recordings else condition
+    texts = {"participant": participant, "condition": condition or label, "label": label}
+    columns = recordings.own_columns if recordings else {}
+    return {name: text or None for name, text in (texts | {"task": task}).items()} | {
+        name: values.get(own.get(name, "")) for name, values in columns.items()
+    }
+
+
+def headings(names: Iterable[str], taken: Collection[str]) -> dict[str, str]:
+    """The heading of each carried column, in a table that has the ``taken`` ones already."""
+    return {
+        name: name if name not in taken else "true_label" if name == "label" else f"study_{name}"
+        for name in names
+    }
 
 
 def _values(texts: set[str]) -> dict[str, str | float]:

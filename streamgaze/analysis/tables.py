@@ -15,14 +15,13 @@ from streamgaze.labels import Stretch, sample_interval
 from streamgaze.probes.answers import add_probe_facts
 from streamgaze.probes.spans import probe_line
 from streamgaze.recording_parts import Recording
-from streamgaze.recordings import Recordings
+from streamgaze.recordings import Recordings, carried, headings
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Columns = dict[str, NDArray[Any]]
 
-CARRIED = ("participant", "condition", "label", "task")
 _SLACK = 1e-6
 
 log = logging.getLogger(__name__)
@@ -37,17 +36,12 @@ class Context:
         self.facts: list[dict[str, Any]] = []
         """The carried columns for each part, and after each, for its labelled stretches."""
         self._first_facts = []
-        own, spelling = recordings.own_columns, recordings.spelling
+        spelling = recordings.spelling
         for row, _, stretches in self.parts:
             self._first_facts.append(len(self.facts))
             for _, label, task, probe in [Stretch(slice(0), ""), *stretches]:
-                label = "|".join(spelling.labels(label))
-                condition = spelling("condition", row.columns.get("condition", "")) or label
-                texts = (row.participant, condition, label, spelling("task", row.task or task))
-                self.facts.append(
-                    {name: text or None for name, text in zip(CARRIED, texts)}
-                    | {name: own[name].get(row.columns.get(name, "")) for name in own}
-                )
+                label, task = "|".join(spelling.labels(label)), spelling("task", row.task or task)
+                self.facts.append(carried(recordings, row.participant, label, task, row.columns))
                 if recording.labelling.before is not None:
                     add_probe_facts(self.facts[-1], probe)
         if recording.labelling.before is not None:
@@ -144,14 +138,6 @@ class Context:
                     shift = self.elapsed[rows.start] - self.recording.gaze.time[rows.start]
                     own[:] = probe.start + shift - 10 * _SLACK, probe.time + shift + 10 * _SLACK
         return found
-
-
-def headings(carried: Sequence[str], taken: Sequence[str]) -> dict[str, str]:
-    """The heading of each carried column, in a table that has the ``taken`` ones already."""
-    return {
-        name: name if name not in taken else "true_label" if name == "label" else f"study_{name}"
-        for name in carried
-    }
 
 
 def joined(tables: Sequence[Columns]) -> Columns:

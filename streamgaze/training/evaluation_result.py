@@ -9,6 +9,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats.writing import write_csv
 from streamgaze.paths import claim
 from streamgaze.probes.answers import add_probe_facts
+from streamgaze.recordings import carried, headings
 from streamgaze.training.report import REPORT, RESULTS, score_table, write_report
 from streamgaze.training.study import Study
 from streamgaze.training.trial_table import feature_rows, trial_rows
@@ -91,20 +92,9 @@ class Evaluation(dict[str, Any]):
 
     def _carried(self, index: int, taken: Mapping[str, Any]) -> dict[str, Any]:
         trial = self.study.trials[index]
-        label, condition = "|".join(trial.labels), trial.columns.get("condition", "")
-        if self.study.recordings:
-            condition = self.study.recordings.spelling("condition", condition)
-        carried = {
-            "participant": trial.participant,
-            "condition": condition or label,
-            "true_label": label,
-            "task": trial.task or None,
-        }
-        own = self.study.recordings.own_columns if self.study.recordings else {}
-        return carried | {
-            f"study_{name}" if name in taken else name: values.get(trial.columns.get(name, ""))
-            for name, values in own.items()
-        }
+        label = "|".join(trial.labels)
+        facts = carried(self.study.recordings, trial.participant, label, trial.task, trial.columns)
+        return {to: facts[name] for name, to in headings(facts, [*taken, "label"]).items()}
 
 
 def _row(setting: str, scores: Mapping[str, Any]) -> dict[str, Any]:

@@ -57,7 +57,8 @@ def check(
     """
     import pandas as pd
 
-    from streamgaze.analysis.tables import Context, headings
+    from streamgaze.analysis.tables import Context
+    from streamgaze.recordings import headings
 
     if data is None or _is_address(data):
         (verdict,) = verdicts(data, model, duration, **options)
