@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from support.audience import reference
 
 import streamgaze
 from streamgaze import Marker, StreamgazeError
@@ -120,3 +121,15 @@ def test_nothing_is_replaced_or_left_half_done(exported, one_eye, tmp_path):
     (tmp_path / "notes.txt").touch()
     with pytest.raises(StreamgazeError, match="holds other files"):
         streamgaze.export_bids(one_eye, tmp_path)
+
+
+def test_predictions_say_which_kind_of_answer_they_are(tmp_path):
+    gaze = streamgaze.simulate(90, 60, seed=50, video=1)
+    options = {"reference": reference(), "stimulus": "film", "step": 1, "windows": 3}
+    streamgaze.export_bids({"p1": gaze}, tmp_path, **options)
+    (stored,) = tmp_path.glob("derivatives/streamgaze/*/beh/*.tsv")
+    table, wanted = pd.read_csv(stored, sep="\t"), streamgaze.predict({"p1": gaze}, **options)
+    assert set(table.basis) == {"own", "reference"} and table.cue.any()
+    for name in ("cue", "basis", "stimulus", "mismatch", "baseline", "unfamiliar"):
+        assert list(table[name].fillna("")) == list(wanted[name].fillna(""))
+    assert set(table.columns[2:]) <= set(json.loads(stored.with_suffix(".json").read_text()))

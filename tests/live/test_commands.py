@@ -2,6 +2,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 from pyxdf import load_xdf
 from rich.console import Console
-from support.live import Sender, by_name, started, until
+from support.live import Collector, Sender, by_name, started, until
 from support.studies import invoke
 from support.trackers import free_port
 
@@ -217,3 +218,20 @@ def test_the_view_shows_state_trouble_and_offers_and_keeps_text_as_text():
         assert text in " ".join(shown.split())
     assert "8 s: internal 0.75  170 Hz" in view.line(good)
     assert "\x1b" not in shown + view.line(good)
+
+
+def test_the_view_marks_cues():
+    options = {"windows": 3, "smoothing": {"seconds": 0}, "trigger": {"dwell": 0, "refractory": 0}}
+    seen = Collector()
+    with (
+        Sender(streamgaze.simulate(600, 60, block=5)) as sender,
+        streamgaze.Monitor(sender.url, outputs=[seen], **options) as monitor,
+    ):
+        view, screen = View(monitor, None, (3,), ("external", "internal")), io.StringIO()
+        assert "cue" not in view.line(monitor.status()[0])
+        sender.play(5)
+        until(lambda: any(change.cue for change in seen.changes))
+    Console(file=screen, width=80).print(view.table())
+    count = sum(change.cue for change in seen.changes)
+    for shown in (screen.getvalue(), view.line(monitor.status()[0])):
+        assert re.search(rf"cue {count}: internal, \d+ s ago", shown)

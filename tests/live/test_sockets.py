@@ -1,8 +1,11 @@
 """Publishing without LSL, to real sockets that the tests open on this machine."""
 
+import contextlib
+import itertools
 import json
 import re
 import socket
+import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 from pythonosc.osc_message import OscMessage
 from support.browser import browser_page
-from support.live import Collector, Sender, started, until
+from support.live import Collector, Sender, by_name, started, until
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
@@ -18,7 +21,7 @@ import streamgaze
 from streamgaze import StreamgazeError
 from streamgaze.cli import cli
 from streamgaze.liblsl import local_clock
-from streamgaze.live.outputs import websocket
+from streamgaze.live.outputs import Output, websocket
 from streamgaze.live.outputs.datagrams import OscPublisher, UdpPublisher
 from streamgaze.live.outputs.messages import target
 from streamgaze.live.outputs.websocket import WebSocketPublisher
@@ -263,3 +266,37 @@ def test_the_jspsych_example_probes_at_a_change_and_its_markers_are_recorded(sen
     gaze = streamgaze.read(tmp_path / "p01.xdf")
     marked = [marker.label for marker in gaze.markers if marker.stream == "websocket"]
     assert marked == ["reading", "probe", "answer 2", "reading"]
+
+
+@pytest.mark.parametrize("gaze_came", [True, False])
+def test_every_marker_that_is_acknowledged_is_stored_up_to_the_end(sender, tmp_path, gaze_came):
+    class SlowToClose(Output):
+        def close(self):
+            until(lambda: len(replies) > sent_before + 20 or not writing.is_alive())
+
+    def write():
+        for number in itertools.count():
+            with contextlib.suppress(ConnectionClosed):
+                writer.send(json.dumps({"marker": number}))
+                while (reply := json.loads(writer.recv(60)))["type"] not in ("marker", "error"):
+                    pass
+                replies.append(reply)
+                continue
+            return
+
+    replies = []
+    monitor = streamgaze.Monitor(sender.url, record=tmp_path / "a.xdf", outputs=[SlowToClose()])
+    monitor.add_output(server := WebSocketPublisher(monitor, "ws://:0"))
+    with client(server.url) as writer:
+        with monitor:
+            if gaze_came:
+                sender.play()
+                until(lambda: monitor.status()[0].samples)
+            (writing := threading.Thread(target=write)).start()
+            until(lambda: len(replies) > 20)
+            sent_before = len(replies)
+        writing.join()
+    acknowledged = [[reply["marker"]] for reply in replies if reply["type"] == "marker"]
+    assert by_name(tmp_path / "a.xdf")["websocket"]["time_series"] == acknowledged
+    assert all("has ended" in reply["message"] for reply in replies[len(acknowledged) :])
+    assert monitor.mark("too late") is False

@@ -131,12 +131,13 @@ def test_predict_takes_a_file_and_a_start(tmp_path):
     reference().save(paths[1])
     reading_model().save(paths[2])
     options = ["predict", paths[0], "--reference", paths[1], "--model", paths[2], "--step", "2"]
-    for start in ("film@10", "film@910"):
-        result = CliRunner().invoke(cli, [*options, "--stimulus", start, "--out", "-"])
-        table = pd.read_csv(io.StringIO(result.stdout))
-        assert set(table.basis[table.elapsed > 30]) == {"reference"}
-        assert table.stimulus[table.elapsed <= 10].isna().all()
-        assert "of answers read against the reference" in result.stderr
+    result = CliRunner().invoke(cli, [*options, "--stimulus", "film@10", "--out", "-"])
+    table = pd.read_csv(io.StringIO(result.stdout))
+    assert set(table.basis[table.elapsed > 30]) == {"reference"}
+    assert table.stimulus[table.elapsed <= 10].isna().all()
+    assert "of answers read against the reference" in result.stderr
+    result = CliRunner().invoke(cli, [*options, "--stimulus", "film@910"])
+    assert result.exit_code and "give film@10" in result.stderr
     result = CliRunner().invoke(cli, [*options, "--out", paths[1], "--force"])
     assert result.exit_code and streamgaze.load_reference(paths[1]).stimuli
 
@@ -154,3 +155,22 @@ def test_a_study_says_what_played_and_its_people_can_be_each_others_group(tmp_pa
         assert set(table.basis[table.elapsed > 30]) == {"reference"}
     with pytest.raises(StreamgazeError, match="at least 3 people"):
         streamgaze.predict(paths[:2], reading_model(), reference="group")
+
+
+def first_shown(table):
+    return table.elapsed[table.stimulus.notna()].min()
+
+
+@pytest.mark.parametrize("clock", [-50, 0, 6, 900])
+def test_a_start_counts_from_the_first_sample_whatever_the_clock(clock):
+    gaze = replace(GAZE, time=GAZE.time + clock)
+    table = streamgaze.predict(gaze, windows=3, step=1, reference=reference(), stimulus="film@10.5")
+    assert first_shown(table) == 11
+
+
+@pytest.mark.parametrize(("origin", "elapsed"), [("first", 11), ("clock", 5)])
+def test_a_studys_origin_holds_for_its_onsets(origin, elapsed, tmp_path):
+    write_table(replace(GAZE, time=GAZE.time + 6), tmp_path / "a.csv")
+    row = {"path": str(tmp_path / "a.csv"), "participant": "a", "stimulus": "film", "onset": 10.5}
+    study = pd.DataFrame([row | {"origin": origin}])
+    assert first_shown(streamgaze.predict(study, None, 3, step=1, reference=reference())) == elapsed

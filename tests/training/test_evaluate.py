@@ -125,3 +125,16 @@ def test_a_report_is_replaced_only_with_force(planted, tmp_path):
     (tmp_path / "results.json").write_text(json.dumps("mine"))
     assert "--force" in invoke("evaluate", planted, "--out", tmp_path, ok=False).stderr
     assert json.loads((tmp_path / "results.json").read_text()) == "mine"
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        *("--rate 100", "--width 2", "--batch 8", "--patience 2", "--learning-rate 0.1"),
+        *("--segments 3", "--segment-length 99", "--folds 3", "--leave-one-out"),
+        "--protocol person-dependent",
+    ],
+)
+def test_an_option_for_training_is_refused_beside_a_model(option, planted, tmp_path):
+    arguments = [planted, "--model", "default", "--out", tmp_path, *option.split()]
+    assert f"{option.split()[0]} has no part" in invoke("evaluate", *arguments, ok=False).output
