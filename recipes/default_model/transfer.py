@@ -16,11 +16,13 @@ import streamgaze
 from recipes.default_model import second_render
 from recipes.default_model.data import unpacked
 from streamgaze.gaze import Floats
+from streamgaze.models.dictated import DICTATED
 from streamgaze.training.study import read_study
 
 Samples = tuple[Floats, Floats]
 
 GOOD_SIGNAL = 0.8
+TASKS = ("cross", "steps", "pursuit")
 ARCHIVES = {
     "dots": "following_dots/dots.tar.xz",
     "desk": "desk_work_head_worn/desk.tar.xz",
@@ -43,9 +45,9 @@ def recordings(data: Path, name: str) -> Iterator[Samples]:
                 yield gaze.time[kept], gaze.samples[kept]
 
 
-def simulated(task: str, count: int = 20) -> Iterator[Samples]:
+def simulated(task: str, count: int = 20, seconds: float = 40) -> Iterator[Samples]:
     random = np.random.default_rng(0)
-    return (second_render.dictated(task, 40, random) for _ in range(count))
+    return (second_render.dictated(task, seconds, random) for _ in range(count))
 
 
 def predict(
@@ -76,6 +78,40 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def amid_free_viewing(target: Samples, seed: int, model: str = "default") -> dict[str, float]:
+    """What the trigger does when a target interrupts 40 s of simulated ``external`` gaze."""
+    time, samples = target
+    interval = float(np.median(np.diff(time)))
+    free = streamgaze.simulate(55, 1 / interval, seed=seed, state="external").samples
+    joined = np.insert(free, round(40 / interval), samples, axis=0)
+    made = streamgaze.Pipeline(model, 8).push(np.arange(len(joined)) * interval, joined)
+    aside = (p.elapsed - 40 for p in made if p.elapsed > 40 and p.reason == DICTATED)
+    return {
+        "noticed after": next(aside, np.inf),
+        "turned internal": any(p.trigger == "internal" for p in made),
+        "cued": any(p.cue for p in made),
+    }
+
+
+def interruptions(data: Path, model: str = "default", seconds: float = 20) -> pd.DataFrame:
+    """By kind of target: the median time to notice it, and the shares that mislead the trigger."""
+    targets = {task: list(simulated(task, seconds=seconds)) for task in TASKS}
+    targets["dots"] = [
+        (time[own], samples[own])
+        for time, samples in recordings(data, "dots")
+        for k in range(int((time[-1] - time[0]) // seconds))
+        if (own := (time - time[0]) // seconds == k).any()
+    ]
+    rows = pd.DataFrame(
+        {"target": name, **amid_free_viewing(target, seed, model)}
+        for name, several in targets.items()
+        for seed, target in enumerate(several)
+    )
+    return rows.groupby("target").agg(
+        {"noticed after": ["size", "median"], "turned internal": "mean", "cued": "mean"}
+    )
+
+
 def unrest(path: Path, model: str = "default") -> pd.Series:
     """By window length, the median change in probability when the first sample is dropped."""
     gaze = streamgaze.read(path)
@@ -89,7 +125,7 @@ def unrest(path: Path, model: str = "default") -> pd.Series:
 def main(data: Path, model: str = "default") -> None:
     logging.disable(logging.WARNING)
     tables = {name: predict(recordings(data, name), model) for name in ARCHIVES}
-    tables |= {task: predict(simulated(task), model) for task in ("cross", "steps", "pursuit")}
+    tables |= {task: predict(simulated(task), model) for task in TASKS}
     gazes = (streamgaze.read(data / "formats" / name) for name in HEAD_WORN)
     tables["makers' samples"] = predict(((g.time, g.samples) for g in gazes), model, 0.25)
     with TemporaryDirectory() as folder:
@@ -100,6 +136,7 @@ def main(data: Path, model: str = "default") -> None:
         trials = (trial for trial in study.trials if label in trial.labels)
         tables[label] = predict(((trial.time, trial.samples) for trial in trials), model)
     print(pd.concat({name: summary(rows) for name, rows in tables.items()}).round(3).to_string())
+    print(interruptions(data, model).round(2).to_string())
     print(unrest(data / "formats" / HEAD_WORN[0], model).round(4).to_string())
 
 

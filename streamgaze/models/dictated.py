@@ -23,8 +23,10 @@ _LATEST = 0.3
 """The weight of the latest window, beside the running mean."""
 _LIMIT = 4.0
 """Log odds. No window counts for more, so that a change of task is followed in a few seconds."""
-_BAR, _LONE_BAR = 0.3, 1.7
-"""The log odds above which gaze is dictated, and what is added to that with no history."""
+_BAR, _PLAIN = 0.3, 2.0
+"""The log odds above which gaze is dictated: after much of it, and in one window by itself."""
+_LINGERING = 2.0
+"""Seconds for which windows are still set aside, for each second that a target was plain."""
 
 
 class Detector(NamedTuple):
@@ -77,17 +79,19 @@ class TargetWatch:
     """Judges one series of windows, each with those before it.
 
     A few seconds of still gaze are common in free viewing, so the less has been seen, the plainer
-    it has to be.
+    it has to be. A plain target counts whatever came before it, and so do the next windows, which
+    still hold some of it.
     """
 
-    KEPT = ("mean", "weight", "elapsed")
+    KEPT = ("mean", "weight", "elapsed", "plain_for", "aside_until")
 
     def __init__(self, length: float) -> None:
         self._length = length
         self.reset()
 
     def reset(self) -> None:
-        self.mean, self.weight, self.elapsed = 0.0, 0.0, -1e9
+        self.mean, self.weight, self.elapsed, self.aside_until = 0.0, 0.0, -1e9, -1e9
+        self.plain_for: float | None = None
 
     def push(self, elapsed: float, log_odds: float) -> bool:
         """Whether the gaze of the window that ends at ``elapsed`` is dictated."""
@@ -95,5 +99,12 @@ class TargetWatch:
         fresh = 1 - math.exp(-min(since, self._length) / SECONDS)
         self.weight, self.elapsed = self.weight * math.exp(-since / SECONDS) + fresh, elapsed
         self.mean += (latest - self.mean) * fresh / self.weight
+        if latest > _PLAIN:
+            self.plain_for = 0.0 if self.plain_for is None else self.plain_for + since
+            lingers = min(_LINGERING * self.plain_for, self._length)
+            self.aside_until = max(self.aside_until, elapsed + lingers - 1e-4)
+            return True
+        self.plain_for = None
         evidence = _LATEST * latest + (1 - _LATEST) * self.mean
-        return evidence > _BAR + _LONE_BAR * (1 - self.weight) ** 2
+        bar = _BAR + (_PLAIN - _BAR) * (1 - self.weight) ** 2
+        return evidence > bar or elapsed < self.aside_until

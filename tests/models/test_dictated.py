@@ -7,6 +7,7 @@ import pytest
 from support.studies import invoke
 
 from recipes.default_model.second_render import dictated
+from recipes.default_model.transfer import amid_free_viewing
 from streamgaze import Gaze, Pipeline, Predictor, StreamgazeError, load_model, simulate
 from streamgaze.devices import neon
 from streamgaze.formats import write_table
@@ -51,6 +52,15 @@ def test_answers_return_soon_after_the_cross():
     assert predictor.push(*on_target())[-1].reason == DICTATED
     after = predictor.push(free.time + 40, free.samples)
     assert all(p.status == "ok" for p in after if p.elapsed > 40 + p.window + 5)
+
+
+@pytest.mark.parametrize("seconds", [10, 30])
+@pytest.mark.parametrize("task", ["cross", "steps", "pursuit"])
+def test_a_target_amid_free_viewing_leaves_the_trigger_alone(task, seconds):
+    for seed in range(3):
+        found = amid_free_viewing(on_target(task, seconds, seed), seed)
+        assert found["noticed after"] <= 9
+        assert not found["turned internal"]
 
 
 def test_the_first_model_answers_as_it_always_did():
