@@ -72,7 +72,7 @@ def dictated_log_odds(model: Model, length: float, features: Singles) -> list[fl
         ready[length] = detector and (detector, flow_columns(model.recipe.inputs.features))
     if (found := ready[length]) is None:
         return [-math.inf] * len(features)
-    return found[0].log_odds(features[:, found[1]]).tolist()
+    return found[0].log_odds(features.take(found[1], 1)).tolist()
 
 
 class TargetWatch:

@@ -16,6 +16,7 @@ from torch import nn
 from streamgaze.errors import StreamgazeError
 from streamgaze.features import expand
 from streamgaze.models.model import Model
+from streamgaze.models.networks import arrange_for_prediction
 
 Singles = NDArray[np.float32]
 
@@ -117,9 +118,7 @@ class Engine:
         self._networks: dict[torch.device, nn.Module] = {}
         self._chosen: dict[bool, torch.device] = {}
         for place in devices:
-            network = model.network(length).requires_grad_(False)
-            if self._large:
-                network.arrange_for_prediction()  # type: ignore[operator]
+            network = arrange_for_prediction(model.network(length))
             try:
                 self._networks[place] = placed(network, place)
             except RuntimeError as error:

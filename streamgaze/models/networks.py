@@ -8,6 +8,7 @@ from streamgaze.models.recipe import Recipe
 
 FEATURE_LIMIT = 4
 """Standard deviations at which the slim network cuts a feature off."""
+_PLAIN_CONVOLUTION = torch._C._nn.thnn_conv2d  # type: ignore[attr-defined]
 
 
 def build(recipe: Recipe) -> nn.Module:
@@ -21,6 +22,35 @@ def build(recipe: Recipe) -> nn.Module:
         return SimpleNet(images, features, len(recipe.classes), **recipe.options)
     images *= recipe.arch != "explicit"
     return Slim(images, features, len(recipe.classes), **recipe.options)
+
+
+def arrange_for_prediction(network: nn.Module) -> nn.Module:
+    """Make a network of windows quicker for one at a time. It can then no longer be trained."""
+    if isinstance(network, SimpleNet):
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear):
+            layer.weight.data = layer.weight.data.T.contiguous().T
+    if isinstance(network.norm, nn.BatchNorm1d):
+        network.norm = _FixedNorm(network.norm)
+    return network.requires_grad_(False)
+
+
+class _FixedNorm(nn.Module):
+    """A trained batch normalisation, as the one multiplication and addition that it amounts to."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, norm: nn.BatchNorm1d) -> None:
+        super().__init__()
+        assert norm.running_mean is not None and norm.running_var is not None
+        weight, bias = (norm.weight.data, norm.bias.data) if norm.affine else (1, 0)
+        self.register_buffer("scale", weight * (norm.running_var + norm.eps).rsqrt())
+        self.register_buffer("shift", bias - norm.running_mean * self.scale)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, input, self.scale)
 
 
 class _LinearAfterReLU(nn.Linear):
@@ -38,13 +68,12 @@ class _LinearAfterReLU(nn.Linear):
 
 
 class _SmallConv(nn.Conv2d):
-    """For one window, setting up oneDNN takes longer than torch's plain convolution."""
+    """For one window, choosing and setting up a backend takes longer than the plain convolution."""
 
     def forward(self, input: Tensor) -> Tensor:
         if input.shape[0] > 1 or not input.is_cpu:
             return super().forward(input)
-        convolve = torch.ops.aten.thnn_conv2d.default
-        return convolve(input, self.weight, self.kernel_size, self.bias, self.stride)
+        return _PLAIN_CONVOLUTION(input, self.weight, self.kernel_size, self.bias, self.stride)
 
 
 class SimpleNet(nn.Module):
@@ -80,13 +109,6 @@ class SimpleNet(nn.Module):
             nn.Linear(f, classes),
         )
 
-    def arrange_for_prediction(self) -> None:
-        """Lay the weights out in memory as prediction reads them. No value changes."""
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        for layer in self.images:
-            if isinstance(layer, _LinearAfterReLU):
-                layer.weight.data = layer.weight.data.T.contiguous().T
-
     def forward(self, images: Tensor, features: Tensor) -> Tensor:
         if images.device.type != "mps":
             images = images.contiguous(memory_format=torch.channels_last)
@@ -118,7 +140,7 @@ class Slim(nn.Module):
         filters, hidden = max(2, round(16 * width)), max(2, round(units * width))
         self.dropout, self.shared = dropout, features - personal
         self.patches = _SmallConv(images, filters, 4, stride=4) if images else None
-        self.shapes = nn.Conv2d(filters, filters, 3, stride=2) if images else None
+        self.shapes = _SmallConv(filters, filters, 3, stride=2) if images else None
         self.norm = nn.BatchNorm1d(features, affine=False) if features else None
         self.hidden = nn.Linear(filters * bool(images) + self.shared, hidden)
         self.out = nn.Linear(hidden, classes)

@@ -6,7 +6,7 @@ import torch
 
 from streamgaze import StreamgazeError, load_model
 from streamgaze.models import Recipe, engine
-from streamgaze.models.networks import build
+from streamgaze.models.networks import arrange_for_prediction, build
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_the_cpu_takes_over_from_a_card_that_fills_up(monkeypatch):
 
 def test_weights_go_to_mps_contiguous(monkeypatch):
     network = build(Recipe("simplenet", options={"width": 0.1}))
-    network.arrange_for_prediction()
+    arrange_for_prediction(network)
     monkeypatch.setattr(network, "to", lambda *_: network)
     engine.placed(network, torch.device("mps"), channels_last=True)
     assert all(weights.is_contiguous() for weights in network.parameters())

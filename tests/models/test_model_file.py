@@ -13,7 +13,7 @@ from streamgaze import Predictor, Preprocessing, StreamgazeError, load_model, si
 from streamgaze.features import Inputs
 from streamgaze.models import Model, Recipe
 from streamgaze.models.model import BUNDLED, DEFAULT, bundled
-from streamgaze.models.networks import build
+from streamgaze.models.networks import arrange_for_prediction, build
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_simplenet_computes_what_the_papers_layers_do():
     papers.load_state_dict(dict(zip(papers.state_dict(), ours.state_dict().values())))
     inputs = torch.randn(3, 18, 48, 48), torch.randn(3, 75)
     torch.testing.assert_close(ours(*inputs), papers(*inputs))
-    ours.arrange_for_prediction()
+    arrange_for_prediction(ours)
     for count in (1, 3):
         few = [tensor[:count] for tensor in inputs]
         torch.testing.assert_close(ours(*few), papers(*few))
