@@ -31,6 +31,8 @@ Self = TypeVar("Self", bound="Acquisition")
 _TICK = 0.05
 """The longest that the loop sleeps."""
 _RETRY = 0.5
+_PATIENCE = 0.25
+"""Seconds for which gaze may wait in its source for the sample that completes a window."""
 
 
 def wearers(
@@ -92,7 +94,7 @@ class Acquisition:
         self._stopping = threading.Event()
         self._adopting = threading.Lock()
         self._thread: threading.Thread | None = None
-        self._turned = math.inf
+        self._turned, self._swept, self._patience = math.inf, -math.inf, _PATIENCE
         self._complained: set[Output] = set()
         self.outputs: list[Output] = []
         for output in outputs:
@@ -105,6 +107,8 @@ class Acquisition:
             if feed.source and feed.announced:
                 output.connected(feed.source)
         self.outputs = [*self.outputs, output]
+        if output.shows_gaze:
+            self._hurry_gaze()
 
     def start(self: Self) -> Self:
         """Return once a source is found; the others are looked for until they appear."""
@@ -226,6 +230,14 @@ class Acquisition:
         with self._ordering:
             self._ended = True
 
+    def _hurry_gaze(self) -> None:
+        """From now on, no gaze waits for a window."""
+        with self._adopting:
+            self._patience = 0.0
+            for feed in self._feeds.values():
+                if feed.source:
+                    feed.source.patience = 0.0
+
     def _spawn(self, job: Callable[[], object], name: str) -> threading.Thread:
         return threads.spawn(job, name, self._failures)
 
@@ -263,7 +275,7 @@ class Acquisition:
                 if self._stopping.is_set():
                     source.close()
                 else:
-                    feed.source = source
+                    feed.source, source.patience = source, self._patience
             self._tried.set()
             self._wake.set()
             return
@@ -308,9 +320,13 @@ class Acquisition:
             except Exception as error:  # a wrong command must not end a recording
                 threads.report("A command", error, self._failures)
         pushes = {}
+        if sweep := last or now - self._swept >= _TICK:  # for silence, which wakes nobody
+            self._swept = now
         for feed in self._feeds.values():
             if stalled:
                 feed.backlog.stalled()
+            if not (feed.has_news or (sweep and (last or not feed.is_flowing))):
+                continue
             with _on_its_own(feed):
                 if (rows := feed.take(last=last)) and feed.pipeline:
                     pushes[feed] = (feed.pipeline, *rows)

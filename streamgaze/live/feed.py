@@ -64,7 +64,7 @@ class Feed:
         self._shift = self._gaze_shift = 0.0  # as the pipeline was told, and as the gaze has it
         self._batch: list[Chunk] = []
         self._batch_end = -math.inf
-        self._silence_due = -math.inf
+        self._silence_due = self._advice_due = -math.inf
         self._cued = (0, "", 0.0)  # how many cues, and the class and moment of the last
         self._baseline: Baseline | None = None
         self._baseline_began: float | None = None
@@ -73,6 +73,17 @@ class Feed:
     def problem(self) -> str | None:
         """Why no gaze is arriving, or None while it is."""
         return self.source.problem if self.source else str(self.error or "Connecting.")
+
+    @property
+    def has_news(self) -> bool:
+        """Whether anything has come for ``take``."""
+        source = self.source
+        return source is not None and (source.has_news or bool(self.waiting) or not self.announced)
+
+    @property
+    def is_flowing(self) -> bool:
+        """Whether all is well, so that ``take`` has nothing to do without news."""
+        return not (self._silent or self._clock.is_holding or self.problem)
 
     def now(self) -> float:
         """The run's clock, run on from the last sample."""
@@ -287,8 +298,10 @@ class Feed:
             self._send("prediction", prediction)
 
     def _report(self, pipeline: Pipeline, fresh: bool, *, last: bool = False) -> None:
-        for advice in pipeline.advice(self.source.tracker) if fresh and self.source else ():
-            self.reports.say_once(advice)
+        if self.source and (last or (fresh and pipeline.elapsed >= self._advice_due)):
+            self._advice_due = pipeline.elapsed + 1
+            for advice in pipeline.advice(self.source.tracker):
+                self.reports.say_once(advice)
         if pipeline.baseline is not self._baseline:
             self._baseline = pipeline.baseline
             if pipeline.baseline:

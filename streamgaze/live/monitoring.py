@@ -24,6 +24,7 @@ from streamgaze.pipeline.baseline import BaselineCollector
 from streamgaze.pipeline.baseline_source import BaselineSpec, baseline_command, is_one_persons
 from streamgaze.pipeline.referenced import ReferenceSpec
 from streamgaze.reference.file import Reference
+from streamgaze.reference.group import GROUP
 from streamgaze.reference.playlist import NEEDS_REFERENCE, Order, check_seconds
 from streamgaze.reference.viewings import Texts, schedule_for
 from streamgaze.windows import Window
@@ -120,6 +121,8 @@ class Monitor(Acquisition):
                 self.command(url, opening.name, **opening.values)
         if pipeline.reference:
             self._director = Director(self._feeds, schedule)
+        if reference == GROUP:  # the others are read against it
+            self._hurry_gaze()
         if on_change:
             self.add_output(OnChange(on_change))
         if record:

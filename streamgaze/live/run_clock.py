@@ -48,6 +48,11 @@ class RunClock:
                 ready.append(self._place(chunk))
         return ready + self._release() if self._held and self._due(now) else ready
 
+    @property
+    def is_holding(self) -> bool:
+        """Whether chunks on a new clock wait for a later ``push``."""
+        return bool(self._held)
+
     def shift_for(self, lsl_offset: float | None) -> float:
         """The shift of a source whose clock has this offset now, though no sample has shown it."""
         if lsl_offset is None or self.offset is None or self._last is None:

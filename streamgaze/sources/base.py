@@ -62,6 +62,8 @@ class Source:
         self.due: float | None = None
         """The source time of the next sample that the caller needs at once, if it knows. Earlier
         ones then come in batches of up to ``TICK`` seconds, which takes far less CPU."""
+        self.patience = 0.0
+        """Seconds for which samples before ``due`` may also wait undecoded, to go with that one."""
         self.on_recording: Callable[[], None] = lambda: None
         """Called, on the source's thread, when the tracker starts a recording of its own."""
         self.malformed = 0
@@ -118,6 +120,11 @@ class Source:
     def lsl_offset(self) -> float | None:
         """What leads from the source's clock to this machine's LSL clock now, if that is known."""
         return self._clock.offset
+
+    @property
+    def has_news(self) -> bool:
+        """Whether ``drain`` has anything to give or to say."""
+        return bool(self._queue or self._notes)
 
     def drain(self) -> list[Chunk]:
         """Everything that arrived since the last call, oldest first, without waiting."""
@@ -278,7 +285,7 @@ class Source:
             self._fruitless_since = self._fruitless_since or self._heard
             return
         self._fruitless_since, self._unread = None, unread.reason if unread else None
-        cuts = np.flatnonzero(np.abs(stamps[1:] - stamps[:-1]) > MAX_STEP_BACK) + 1
+        cuts = (np.abs(stamps[1:] - stamps[:-1]) > MAX_STEP_BACK).nonzero()[0] + 1
         parts = zip(np.split(stamps, cuts), np.split(values, cuts)) if len(cuts) else None
         for part in parts or [(stamps, values)]:
             self._emit_run(*part, unread)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from streamgaze.devices import Layout, streams
-from streamgaze.devices.ordering import Ordering, Rows
+from streamgaze.devices.ordering import Ordering, Rows, join
 from streamgaze.errors import StreamgazeError
 from streamgaze.gaze import SILENCE, Floats
 from streamgaze.liblsl import local_clock
@@ -40,6 +40,8 @@ class LslSource(Source):
         self._stale = threading.Event()
         self._successor: Offer | None = None
         self._reading = False
+        self._gathered: list[Rows] = []
+        self._gathered_from = self._pulled = -math.inf  # on the LSL clock
         self._raw = Ordering()
         self._why_unread = Unread("", "")
         """With a reason while the rows cannot be understood, and are passed on as they are."""
@@ -69,22 +71,41 @@ class LslSource(Source):
             raise self._gone() from None
         finally:
             self._reading = False
+            self._decode_gathered()
 
     def _read(self, reader: inlets.Numbers, offer: Offer) -> None:
-        corrected = -math.inf
+        corrected, now = -math.inf, local_clock()
         while not self._stale.is_set():
             closing = self._closing.is_set()
-            spare = 0.0 if self._offset.is_settling(local_clock()) else self._spare()
+            settling = self._offset.is_settling(now)
+            spare = 0.0 if settling else self._spare()
             stamps, values = reader.pull(0.0 if closing else spare or TICK, gather=spare > 0)
             self._tick(len(stamps) > 0)
+            now = local_clock()
             if len(stamps):
-                now = local_clock()
                 if now > corrected + 0.5:
                     self._correct(reader, offer, 0.0)
                     corrected = now
-                self._decode(stamps, values, now)
+                self._gathered_from = self._gathered_from if self._gathered else now
+                self._gathered.append((stamps, values))
+                self._pulled = now
+            if self._gathered and (settling or not self._may_wait(now)):
+                self._decode_gathered()
             if closing:
                 return
+
+    def _may_wait(self, now: float) -> bool:
+        """Whether the caller has no use for the rows yet. Each decoding has a fixed cost."""
+        due, last = self.due, self._last
+        if due is None or last is None or now - self._gathered_from >= self.patience:
+            return False
+        newest = self._gathered[-1][0][-1]
+        return last < newest and due < math.inf and (newest < due or bool(self._queue))
+
+    def _decode_gathered(self) -> None:
+        if gathered := self._gathered:
+            self._gathered = []
+            self._decode(*join(gathered), self._pulled)
 
     def _prepare(self, offer: Offer, *, strict: bool) -> None:
         self._raw = Ordering(offer.stream.count)
@@ -110,7 +131,8 @@ class LslSource(Source):
             self._emit(*self._raw.flush(), self._why_unread)
         elif reason and not self._why_unread.reason:
             super()._flush()
-        self._why_unread = self._why_unread._replace(reason=reason)
+        if reason != self._why_unread.reason:
+            self._why_unread = self._why_unread._replace(reason=reason)
         rows = rows or self._raw.push(stamps, values)
         if len(rows[0]):  # only now, since a stray stamp would pass for another clock
             self._clock.set(self._offset.update(rows[0], now), now)
@@ -118,6 +140,7 @@ class LslSource(Source):
         self._emit(*rows, self._why_unread if reason else None)
 
     def _flush(self) -> None:
+        self._decode_gathered()
         if self._why_unread.reason:
             self._emit(*self._raw.flush(), self._why_unread)
         else:

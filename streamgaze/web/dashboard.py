@@ -43,6 +43,8 @@ _SHADES = np.array([[11, 14, 20, 255], [88, 72, 170, 255], [255, 240, 170, 255]]
 class Dashboard(Output):
     """Serves the page at ``url`` until it is closed. Without ``port``, 8765 or any free one."""
 
+    shows_gaze = True
+
     def __init__(self, monitor: Monitor, port: int | None = None) -> None:
         self._monitor = monitor
         self._run = uuid.uuid4().hex

@@ -56,6 +56,9 @@ class Output:
     to this machine's LSL clock. A prediction or a change is on it at ``time + shift``.
     """
 
+    shows_gaze = False
+    """Whether somebody watches the gaze as it comes. Otherwise it may wait for the next window."""
+
     @cached_property
     def failures(self) -> list[str]:
         """What went wrong on its own threads. The run raises this when it stops."""

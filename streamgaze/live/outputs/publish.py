@@ -52,7 +52,7 @@ class LslPublisher(Output):
     ) -> None:
         if not name.strip():
             raise StreamgazeError("The published streams need a name, such as streamgaze.")
-        self._with_gaze = gaze
+        self.shows_gaze = gaze
         self._outlets: dict[str, _Outlets] = {}
         for url, own in numbered(name, monitor.sources).items():
             whose = {"source": url, "participant": monitor.participants.get(url)}
@@ -77,7 +77,7 @@ class LslPublisher(Output):
                 )
 
     def connected(self, source: Source) -> None:
-        if self._with_gaze:  # not sooner: its units come from the tracker
+        if self.shows_gaze:  # not sooner: its units come from the tracker
             own = self._outlets[source.url]
             own.gaze = open_outlet(gaze_info(f"{own.name}_gaze", own.id, source.tracker))
 
