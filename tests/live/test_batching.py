@@ -24,10 +24,10 @@ def endless_patience(monkeypatch):
 def test_rows_before_the_due_one_make_one_chunk_and_none_is_lost(ending, monkeypatch):
     with Sender(GAZE) as sender, open_source(sender.url) as source:
         monkeypatch.setattr(base, "SILENCE", 600)
-        source.due, source.patience = sender.origin + 3, 600
         sender.send(1)
         chunks = []
         until(lambda: chunks.extend(source.drain()) or sum(len(c.time) for c in chunks) == 101)
+        source.due, source.patience = sender.origin + 3, 600
         for upto in (1.5, 2, 2.5):
             sender.send(upto)
             until(lambda: sum(len(time) for time, _ in source._gathered) == sender.sent - 101)
