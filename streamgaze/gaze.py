@@ -1,7 +1,7 @@
 """The one sample layout that every tracker and file is decoded to."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from streamgaze.errors import StreamgazeError
 
 Floats = NDArray[np.float64]
+Sizes = TypeVar("Sizes", float, Floats)
 
 CHANNELS = ("left_x", "left_y", "left_pupil", "right_x", "right_y", "right_pupil")
 LEFT_X, LEFT_Y, LEFT_PUPIL, RIGHT_X, RIGHT_Y, RIGHT_PUPIL = range(6)
@@ -153,6 +154,11 @@ def as_arrays(time: ArrayLike, samples: ArrayLike) -> tuple[Floats, Floats]:
             f"not {time.shape} and {samples.shape}."
         )
     return time, samples
+
+
+def saccade_seconds(degrees: Sizes) -> Sizes:
+    """How long a saccade of this size takes: 21 ms, and 2.2 ms a degree."""
+    return 0.021 + 0.0022 * degrees
 
 
 def elapsed_seconds(time: Floats) -> Floats:

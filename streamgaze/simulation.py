@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import Floats, Gaze, Marker, Tracker
+from streamgaze.gaze import Floats, Gaze, Marker, Tracker, saccade_seconds
 
 
 class _Style(NamedTuple):
@@ -114,5 +114,5 @@ def _scanpath(
             blinks += [now, now + closed]
             now += closed
         else:
-            now += 0.021 + 0.0022 * amplitude
+            now += saccade_seconds(amplitude)
     return np.array(knots), np.array(path), np.array(blinks)

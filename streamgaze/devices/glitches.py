@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamgaze.devices.ordering import Rows
-from streamgaze.gaze import LEFT_X, LEFT_Y, RIGHT_X, RIGHT_Y, Floats
+from streamgaze.gaze import LEFT_X, LEFT_Y, RIGHT_X, RIGHT_Y, Floats, saccade_seconds
 
 POSITIONS = np.array([LEFT_X, LEFT_Y, RIGHT_X, RIGHT_Y])
 LEAP_DEGREES = (1.5, 3.0)
@@ -23,8 +23,8 @@ _RETURNED = 0.4
 
 
 def round_trip(degrees: float) -> float:
-    """The seconds of two saccades with no pause between: each takes 21 ms, and 2.2 ms a degree."""
-    return min(2 * (0.021 + 0.0022 * degrees), LONGEST_TRIP)
+    """The seconds of two saccades with no pause between."""
+    return min(2 * saccade_seconds(degrees), LONGEST_TRIP)
 
 
 class Glitches:

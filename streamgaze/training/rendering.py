@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamgaze.gaze import Floats
+from streamgaze.gaze import Floats, saccade_seconds
 from streamgaze.training.head_movement import emulate
 
 
@@ -113,7 +113,7 @@ def trace(scanpath: Scanpath, time: Floats, setup: Setup) -> Floats:
     places = np.repeat(fixations[:, 2:4], 2, axis=0)
     places += setup.drift * (fixations[:, 4:].reshape(-1, 2) - places).clip(-2, 2)
     if not setup.glide:
-        flight = 0.021 + 0.0022 * np.hypot(*(places[2::2] - places[1:-1:2]).T)
+        flight = saccade_seconds(np.hypot(*(places[2::2] - places[1:-1:2]).T))
         spare = (knots[2::2] - knots[1:-1:2] - flight).clip(0)
         knots[1:-1:2] += spare / 2
         knots[2::2] -= spare / 2

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from streamgaze.gaze import Floats
+from streamgaze.gaze import Floats, saccade_seconds
 from streamgaze.simulation import simulate
 from streamgaze.training.head_movement import emulate
 from streamgaze.training.rendering import Scanpath, Setup, measure, random_blinks, trace
@@ -144,6 +144,6 @@ def _moments(until: float, usual: float, jitter: float, random: Generator) -> Fl
 
 def _jumping(starts: Floats, places: Floats, time: Floats) -> Floats:
     spans = np.column_stack([starts, starts + 1e-3])
-    flights = 0.021 + 0.0022 * np.hypot(*np.diff(places, axis=0).T)
+    flights = saccade_seconds(np.hypot(*np.diff(places, axis=0).T))
     spans[:-1, 1] = np.maximum(spans[:-1, 1], starts[1:] - flights)
     return trace(Scanpath.of_places(spans, places), time, Setup())
