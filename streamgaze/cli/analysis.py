@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
@@ -86,11 +86,20 @@ _RESULTS = (
 )
 
 
-def tell_of_settings(reached: bool, path: str | os.PathLike[str]) -> None:
+def lacks_stimulus(settings: Mapping[str, Any]) -> bool:
+    """Whether a command with these settings would never come to use their reference."""
+    told = settings.get("stimulus") or settings.get("stimulus_marker")
+    return settings.get("reference") not in (None, "none", "group") and not told
+
+
+def tell_of_settings(
+    reached: bool, path: str | os.PathLike[str], settings: Mapping[str, Any] | None = None
+) -> None:
     """End a command that was asked for a precision."""
     if not reached:
         raise StreamgazeError("The precision was not reached, so no settings were saved.")
     words = ["monitor", "SOURCE", "--settings", os.fspath(path)]
+    words += ["--stimulus-marker", "PATTERN"] * lacks_stimulus(settings or {})
     click.echo(f"To run with these settings: {command_line(words)}", err=True)
 
 

@@ -78,4 +78,4 @@ def command(out: str, **options: Any) -> None:
     if found.cues:
         from streamgaze.analysis.precision.choice import SETTINGS
 
-        tell_of_settings(found.cues.reached, Path(out, SETTINGS))
+        tell_of_settings(found.cues.reached, Path(out, SETTINGS), found.cues.settings)

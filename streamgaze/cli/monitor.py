@@ -13,7 +13,7 @@ import click
 
 from streamgaze import threads
 from streamgaze.cli import console
-from streamgaze.cli.analysis import analysis_options
+from streamgaze.cli.analysis import analysis_options, lacks_stimulus
 from streamgaze.cli.options import with_options
 from streamgaze.cli.reading import layout_options
 from streamgaze.cli.running import duration_option, markers_option, run, wait_option
@@ -82,6 +82,11 @@ def command(
 
     SOURCE is pupil://HOST[:PORT], neon://HOST[:PORT] or lsl://[NAME].
     """
+    if lacks_stimulus(analysis):
+        raise StreamgazeError(
+            "Say when which stimulus plays, or the reference cannot be used. Pass "
+            "--stimulus-marker PATTERN, or --stimulus NAME for one that starts with the gaze."
+        )
     connection = {"participant": participant, "markers": markers, "wait": wait, "layout": layout}
     watch(sources, {**analysis, **connection}, **outputs)
 

@@ -56,7 +56,7 @@ def command(
     claim_results([*asked, save_settings], force, keep=recordings.files)
     choice = choose_threshold(recordings, precision, out=save_settings, force=force, **analysis)
     click.echo(choice, err="-" in asked)
-    tell_of_settings(choice.reached, save_settings)
+    tell_of_settings(choice.reached, save_settings, choice.settings)
     if choice.pilot and any(asked):
         _write(choice.pilot, results)
 

@@ -10,17 +10,21 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.files import write_whole
 from streamgaze.models import Model, load_model
 from streamgaze.models.model import bundled
+from streamgaze.paths import free_name
 from streamgaze.pipeline.smoothing import Smoothing
 from streamgaze.pipeline.triggers import TriggerSettings
 from streamgaze.reference.file import Reference
 from streamgaze.reference.group import GROUP
 
 _KEY, FORMAT_VERSION = "streamgaze_settings", 1
-_PLAIN = ("windows", "step", "smoothing", "trigger", "baseline", "stimulus_marker")
+_PLAIN = ("windows", "step", "smoothing", "trigger", "baseline", "stimulus", "stimulus_marker")
 
 
 def save_settings(path: Path, settings: Mapping[str, Any], figures: Mapping[str, Any]) -> None:
-    """The model and the reference are named relative to the file, so a folder can be moved."""
+    """The model and the reference are named relative to the file, so a folder can be moved.
+
+    A reference that has no file gets one beside it.
+    """
     model, reference = settings["model"], settings.get("reference")
     if not isinstance(model, Model | str | os.PathLike):
         raise StreamgazeError(
@@ -31,7 +35,10 @@ def save_settings(path: Path, settings: Mapping[str, Any], figures: Mapping[str,
         loaded.name if isinstance(model, Model) or bundled(loaded.sha256) else _from(path, model)
     )
     if isinstance(reference, Reference):
-        reference = _from(path, reference.path or "in memory")
+        if (file := reference.path) is None:
+            file = path.with_suffix(".reference")
+            reference.save(file := free_name(file) if file.exists() else file)
+        reference = _from(path, file)
     stored = {_KEY: FORMAT_VERSION, "model": named, "model_sha256": loaded.sha256}
     stored |= {name: settings.get(name) for name in _PLAIN}
     stored |= {"reference": reference, "figures": figures}
@@ -54,7 +61,7 @@ def load_settings(path: str | os.PathLike[str], **given: Any) -> dict[str, Any]:
         stored = json.loads(path.read_text(encoding="utf-8-sig"))
         if stored[_KEY] > FORMAT_VERSION:
             raise StreamgazeError(f"{path} is from a later streamgaze. Upgrade this one.")
-        settings = {name: stored[name] for name in _PLAIN if stored[name] is not None}
+        settings = {name: stored[name] for name in _PLAIN if stored.get(name) is not None}
         Smoothing(**settings["smoothing"]), TriggerSettings(**settings["trigger"])
         wanted, place = str(stored["model_sha256"]), path.parent / stored["model"]
         if reference := stored["reference"]:

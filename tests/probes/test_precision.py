@@ -187,3 +187,34 @@ def test_python_gets_the_table_that_the_command_writes(pilot, tmp_path, monkeypa
     pd.testing.assert_frame_equal(table[columns], pd.read_csv("t.csv")[columns], check_dtype=False)
     assert table.cue.sum() == choice.figures["expected"]["cues"] and set(table.window) == {3, 8}
     assert "Give both" in invoke("predict", "p0.csv", "--save-settings", "s", ok=False).output
+
+
+@pytest.fixture(scope="module")
+def viewers():
+    return {f"p{k}": streamgaze.simulate(90, 60, seed=k, block=10 + k, video=1) for k in range(4)}
+
+
+@pytest.mark.parametrize("against", ["group", "a reference that has no file"])
+def test_settings_for_any_reference_can_be_used(against, viewers, tmp_path):
+    options = {"reference": "group"}
+    if against != "group":
+        options = {"reference": replace(reference(4), path=None), "stimulus": "film"}
+    choice = streamgaze.choose_threshold(viewers, 0.5, out=tmp_path / "s.json", **options, **QUICK)
+    saved = streamgaze.load_settings(tmp_path / "s.json", stimulus=options.get("stimulus"))
+    assert streamgaze.predict(viewers, **saved).cue.sum() == choice.figures["expected"]["cues"]
+    for settings in (saved, choice.settings):
+        monitor = streamgaze.Monitor([f"lsl://unused-{k}" for k in range(3)], **settings)
+        assert (monitor.settings["reference"] == "group") == (against == "group")
+
+
+def test_a_run_cannot_leave_out_the_reference_that_its_threshold_is_for(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    reference(4).save("v.reference")
+    streamgaze.write_table(streamgaze.simulate(300, 60, seed=9, block=10, video=1), "p.csv")
+    options = ["--window", 3, "--step", 1, "--smoothing", 1, "--reference", "v.reference"]
+    done = invoke("predict", "p.csv", "--precision", 0.5, "--stimulus", "film", *options)
+    assert "--settings cue-settings.json --stimulus-marker PATTERN" in done.stderr
+    done = invoke(
+        "monitor", "lsl://unused", "--settings", "cue-settings.json", "--wait", 0, ok=False
+    )
+    assert "Say when which stimulus plays" in done.stderr

@@ -17,6 +17,8 @@ from streamgaze.pipeline import TriggerSettings
 from streamgaze.pipeline.saved_settings import save_settings
 from streamgaze.recordings import Data, Listed
 from streamgaze.reference.group import GROUP
+from streamgaze.reference.playlist import parse_stimulus
+from streamgaze.reference.viewings import several
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -226,7 +228,10 @@ def _settings_of(run: Run, choices: Mapping[str, Any]) -> dict[str, Any]:
     baseline = choices.get("baseline")
     if not isinstance(baseline, int | float):
         baseline = round(baselines[0][1].seconds) if baselines else None
-    reference = pipeline.settings.get("reference")
+    grouped = GROUP in (choices.get("reference"), pipeline.settings.get("reference"))
+    markers = choices.get("stimulus_marker")
+    # Beside markers, a name says which stimulus they start. When one starts is the pilot's own.
+    named = [text for text in several(choices.get("stimulus")) if parse_stimulus(text)[1] is None]
     return {
         "model": pipeline.model,
         "windows": [pipeline.trigger.settings.window],
@@ -234,8 +239,9 @@ def _settings_of(run: Run, choices: Mapping[str, Any]) -> dict[str, Any]:
         "smoothing": pipeline.smoothing,
         "trigger": pipeline.trigger.settings,
         "baseline": baseline,
-        "reference": reference if reference in (None, GROUP) else pipeline.reference,
-        "stimulus_marker": choices.get("stimulus_marker"),
+        "reference": GROUP if grouped else pipeline.reference,
+        "stimulus": named if markers and named else None,
+        "stimulus_marker": markers,
     }
 
 
