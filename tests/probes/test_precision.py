@@ -202,8 +202,8 @@ def test_settings_for_any_reference_can_be_used(against, viewers, tmp_path):
     choice = streamgaze.choose_threshold(viewers, 0.5, out=tmp_path / "s.json", **options, **QUICK)
     saved = streamgaze.load_settings(tmp_path / "s.json", stimulus=options.get("stimulus"))
     assert streamgaze.predict(viewers, **saved).cue.sum() == choice.figures["expected"]["cues"]
-    for settings in (saved, choice.settings):
-        monitor = streamgaze.Monitor([f"lsl://unused-{k}" for k in range(3)], **settings)
+    for keywords in (saved, choice.settings):
+        monitor = streamgaze.Monitor([f"lsl://unused-{k}" for k in range(3)], **keywords)
         assert (monitor.settings["reference"] == "group") == (against == "group")
 
 
