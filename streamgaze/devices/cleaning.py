@@ -14,7 +14,7 @@ from streamgaze.gaze import CHANNELS, Floats, Gaze
 NOTABLE = 0.008
 """The share of samples from which a fault is worth a warning."""
 
-_BLOCK = 2**14
+_BLOCK = 2**15
 
 
 class Cleaner:
@@ -90,7 +90,9 @@ def cleaned(gaze: Gaze) -> Gaze:
         for time, samples in parts + ([cleaner.flush()] if end in stops else []):
             rows = slice(kept, kept := kept + len(time))
             gaze.time[rows], gaze.samples[rows] = time, samples[:, : len(CHANNELS)]
-            if labels is not None:
+            if (
+                labels is not None and len(time) and samples[-1, -1] != kept - 1
+            ):  # rows were dropped
                 labels[rows] = labels[samples[:, -1].astype(np.intp)]
         start = end
     return replace(

@@ -13,13 +13,16 @@ from streamgaze.gaze import Floats, Gaze, Tracker
 
 Angles = tuple[Floats, Floats]
 
+_DEGREES = 180 / np.pi
+"""In a radian. Multiplying is several times as quick as ``np.degrees``."""
+
 
 def vector_degrees(x: Floats, y: Floats, z: Floats | float) -> Angles:
     """Azimuth and elevation of vectors with x right, y down and z forward. Zero is lost."""
     with np.errstate(over="ignore"):
         level = np.sqrt(x * x + z * z)
     level[level == 0] = np.nan
-    return np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(-y, level))
+    return np.arctan2(x, z) * _DEGREES, np.arctan2(-y, level) * _DEGREES
 
 
 def degrees_vector(azimuth: Floats, elevation: Floats) -> Floats:
@@ -111,18 +114,22 @@ class Screen:
         From a corner, (0, 0), (-1, -1) and minus the extent are codes for lost.
         """
         middle = 0.0 if self.origin == "centre" else 0.5
-        right = (x / self.extent[0] - middle) * self.size[0]
-        down = (y / self.extent[1] - middle) * self.size[1]
+        right, down = x / self.extent[0], y / self.extent[1]
+        for offset, length in zip((right, down), self.size):  # in place, as there may be millions
+            offset -= middle
+            offset *= length
         # Codes such as -32768 or 9999 would otherwise become angles just short of 90 degrees.
-        lost = ~(np.maximum(np.abs(right), np.abs(down)) < 2.5 * max(self.size))
+        far = 2.5 * max(self.size)
+        lost = ~((right < far) & (right > -far) & (down < far) & (down > -far))
         if middle:
             lost |= (x == y) & ((x == 0) | (x == -1))
             lost |= (x == -self.extent[0]) & (y == -self.extent[1])
-        right[lost] = down[lost] = np.nan
-        up = -down if self.origin == "top-left" else down
-        return np.degrees(np.arctan(right / self.distance)), np.degrees(
-            np.arctan(up / self.distance)
-        )
+        for offset, sign in ((right, 1), (down, -1 if self.origin == "top-left" else 1)):
+            offset /= sign * self.distance
+            np.arctan(offset, out=offset)
+            offset *= _DEGREES
+            offset[lost] = np.nan
+        return right, down
 
     def placed(self, tracker: Tracker) -> Tracker:
         """The tracker, with what this screen says about it."""

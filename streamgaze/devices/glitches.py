@@ -54,10 +54,11 @@ class Glitches:
         squares = moves * moves
         squares = squares[:, 0::2] + squares[:, 1::2]
         samples = raw
-        if np.count_nonzero(large := squares > LEAP_DEGREES[0] ** 2):
-            steps = (time[1:] - time[:-1])[:, None]
-            leaps = large & (squares > np.minimum(LEAP_SPEED * steps, LEAP_DEGREES[1]) ** 2)
-            leaps &= (steps > 0) & (steps <= LONGEST_STEP)
+        if np.count_nonzero(leaps := squares > LEAP_DEGREES[0] ** 2):
+            at = np.flatnonzero(leaps)
+            steps = time[at // 2 + 1] - time[at // 2]
+            far = squares.flat[at] > np.minimum(LEAP_SPEED * steps, LEAP_DEGREES[1]) ** 2
+            leaps.flat[at] = far & (steps > 0) & (steps <= LONGEST_STEP)
             if np.count_nonzero(leaps):
                 samples = raw.copy()
                 until = self._mend(time, samples, moves, leaps, last)

@@ -10,7 +10,7 @@ from streamgaze.gaze import Floats
 
 Bools = NDArray[np.bool_]
 
-_USUAL = (0, -1, 9, -9, 99, -99, -100, 999, -999, 1000, -1000)
+_USUAL = np.sort([0.0, -1, 9, -9, 99, -99, -100, 999, -999, 1000, -1000])
 """Codes that trackers and scripts write on both axes."""
 _HUGE = 9999
 _GRIDS = np.array([1, 0.5, 0.1, 0.01, 0.001])
@@ -37,6 +37,7 @@ class Codes:
 
     @property
     def has_learnt(self) -> bool:
+        """Whether it knows a code now that it would not have known at the first sample."""
         return bool(self._learnt)
 
     def rewind(self) -> None:
@@ -54,11 +55,16 @@ class Codes:
         same[1:] = (x[1:] == x[:-1]) & (y[1:] == y[:-1])
         lost = x == y
         if lost.any():
-            lost[lost] = np.isin(x[lost], _USUAL) | (np.abs(x[lost]) >= _HUGE)
+            both = x[lost]
+            lost[lost] = (_USUAL.take(_USUAL.searchsorted(both), mode="clip") == both) | (
+                np.abs(both) >= _HUGE
+            )
+        usual = lost.copy()
         for code in self._learnt:
             lost |= (x == code.real) & (y == code.imag)
-        for at in _given_away(x, y, same) if same.any() else ():
-            if (code := complex(x[at], y[at])) not in self._learnt:
+        rows = _given_away(x, y, same) if same.any() else np.empty(0, np.intp)
+        for at, code in zip(rows.tolist(), map(complex, x[rows].tolist(), y[rows].tolist())):
+            if code not in self._learnt and not usual[at]:
                 self._learnt.append(code)
                 lost[at:] |= (x[at:] == code.real) & (y[at:] == code.imag)
         lost[:_TAIL] = False
@@ -79,8 +85,9 @@ class Codes:
         jumped = np.where(starts < 2, self._lost, _jumps(x, y, starts, 5))
         lost[rows] = np.repeat(jumped, lengths)
         codes = x[starts[jumped]] + 1j * y[starts[jumped]]
-        for code, length in zip(codes.tolist(), lengths[jumped].tolist()):
-            self.counts[code] += length
+        distinct, which = np.unique(codes, return_inverse=True)
+        for code, count in zip(distinct.tolist(), np.bincount(which, lengths[jumped]).tolist()):
+            self.counts[code] += int(count)
 
 
 def _jumps(x: Floats, y: Floats, at: NDArray[np.intp], steps: int) -> Bools:
@@ -127,17 +134,23 @@ class Flag:
         if self._part in ("lost", "blink"):
             return flag > 0.5
         if self._part == "valid" and self._valid is not None:
-            return ~np.logical_or.reduce([np.isnan(flag), *(flag == code for code in self._valid)])
-        marks = np.array([flag, np.where(flag < 255, flag, 0), (flag > 0) & (flag < 1)])
-        seen, self._seen = self._seen, np.fmax(np.fmax.reduce(marks, axis=1, initial=0), self._seen)
-        if not self.has_learnt:
+            lost = ~np.isnan(flag)
+            for code in self._valid:
+                lost &= flag != code
+            return lost
+        seen = self._seen
+        if not (np.fmax.reduce(flag, initial=seen[0]) > 1):
+            if self._part == "confidence" and not seen[2]:
+                seen[2] = ((flag > 0) & (flag < 1)).any()
             return flag < 0.5
+        marks = np.array([flag, np.where(flag < 255, flag, 0), (flag > 0) & (flag < 1)])
+        self._seen = np.fmax(np.fmax.reduce(marks, axis=1, initial=0), seen)
         if (seen != self._seen).any():
             seen = np.fmax(np.fmax.accumulate(marks, axis=1), seen[:, None])
         highest, usual, fractional = seen
-        coded = (fractional > 0) & (usual <= 1)  # from 0 to 1, with a code such as 255 for lost
-        least = np.where(coded, 0.5, _LEAST[_SCALES.searchsorted(highest)])
+        least = _LEAST[_SCALES.searchsorted(highest)]
         if self._part == "confidence":
-            return (flag < least) | (coded & (flag > 1))
+            coded = (fractional > 0) & (usual <= 1)  # from 0 to 1, with a code such as 255
+            return np.where(coded, (flag < 0.5) | (flag > 1), flag < least)
         # A validity that goes up to 4 is Tobii's, where 0 is the best.
         return np.where(highest == 4, flag > 1, flag < np.where(highest > _MASKS, least, 0.5))

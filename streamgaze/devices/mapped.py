@@ -1,8 +1,10 @@
 """Decode any table or stream whose columns have been given roles."""
 
+import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,10 +16,15 @@ from streamgaze.devices.lost import Bools, Codes, Flag
 from streamgaze.devices.neon import CLOSED_MM
 from streamgaze.devices.scheme import Scheme
 from streamgaze.gaze import CLOSED, LEFT_X, Floats, Tracker, mask_impossible
+from streamgaze.threads import map_ahead
 
 ByRole = Mapping[str, Floats]
 """Some rows of a source, as a column for each role."""
 
+Positions = dict[str, tuple[Floats, Floats, Bools]]
+
+WORKERS = min(4, os.cpu_count() or 1)
+"""The threads that read one file."""
 _POINT, _VECTOR = ("x", "y"), ("dx", "dy", "dz")
 
 
@@ -70,10 +77,10 @@ class Mapped:
         Raises StreamgazeError while the unit or the origin is in doubt. The rows still count as
         evidence, so a later call may succeed.
         """
-        return self._decode(values, self._positions(values, watch=True))
+        return np.ascontiguousarray(self._decode(values, self._positions(values, watch=True)))
 
-    def whole(self, blocks: list[dict[str, Floats]]) -> Iterator[Floats]:
-        """Samples for each block of a file, judged by all of them. It empties ``blocks``."""
+    def whole(self, blocks: list[dict[str, Floats]]) -> Floats:
+        """The samples of a file's blocks, judged by all of them. It empties ``blocks``."""
         found = [self._positions(values, watch=True) for values in blocks]
         learners: list[Codes | Flag] = [*self._codes.values(), *self._flags.values()]
         if any(learner.has_learnt for learner in learners):  # which holds for the start too
@@ -82,8 +89,17 @@ class Mapped:
             self._marked.clear()
             self._last_points = dict.fromkeys(EYES, complex(np.nan))
             found = [self._positions(values, watch=False) for values in blocks]
-        while blocks:
-            yield self._decode(blocks.pop(0), found.pop(0))
+        edges = np.cumsum([0, *(len(values["time"]) for values in blocks)])
+        samples = np.empty((edges[-1], 6))
+
+        def fill(job: tuple[slice, ByRole, Positions]) -> None:
+            samples[job[0]] = self._decode(*job[1:])
+
+        jobs = ((slice(*rows), blocks.pop(0), found.pop(0)) for rows in pairwise(edges))
+        fill(next(jobs))  # which settles the unit for the others
+        for _ in map_ahead(fill, jobs, WORKERS) if blocks else ():
+            pass
+        return samples
 
     def warnings(self) -> list[str]:
         screen = self._degrees and self._degrees.screen
@@ -105,7 +121,7 @@ class Mapped:
             "lost": ", ".join([*lost, "missing or impossible values"]),
         }
 
-    def _positions(self, values: ByRole, *, watch: bool) -> dict[str, tuple[Floats, Floats, Bools]]:
+    def _positions(self, values: ByRole, *, watch: bool) -> Positions:
         """Each eye's x and y, NaN where lost, and the rows in which its pupil is lost too."""
         found = {}
         with np.errstate(invalid="ignore", over="ignore"):
@@ -148,7 +164,10 @@ class Mapped:
         x, y, last = values[eye + "x"], values[eye + "y"], self._last_points[eye]
         if len(x):
             self._last_points[eye] = complex(x[-1], y[-1])
-        return doubted & (np.diff(x + 1j * y, prepend=last) == 0) if doubted.any() else doubted
+        if not doubted.any():
+            return doubted
+        first = complex(x[0], y[0]) - last == 0
+        return doubted & np.append(first, (x[1:] == x[:-1]) & (y[1:] == y[:-1]))
 
     def _pupil_gone(self, pupil: Floats, eye: str) -> Bools:
         """Where the size is 0 or less, once the tracker has shown that it measures one."""
@@ -158,7 +177,7 @@ class Mapped:
             gone, self._had_pupil[eye] = gone & seen, bool(seen.any())
         return gone
 
-    def _decode(self, values: ByRole, positions: dict[str, tuple[Floats, Floats, Bools]]) -> Floats:
+    def _decode(self, values: ByRole, positions: Positions) -> Floats:
         samples = np.full((6, len(positions[self._eyes[0]][0])), np.nan).T
         with np.errstate(invalid="ignore", over="ignore"):
             for eye in reversed(EYES):
@@ -167,13 +186,12 @@ class Mapped:
                 at = 3 if eye == "right_" else 0
                 samples[:, at], samples[:, at + 1] = self._angles(values, eye, x, y)
                 if lost.any():
-                    samples[lost, slice(at, at + 3) if eye else slice(6)] = np.nan
+                    own = samples[:, slice(at, at + 3) if eye else slice(6)]
+                    np.copyto(own, np.nan, where=lost[:, None])
             if shut := self._shut(values):
                 gone = np.isnan(samples[:, 0::3]).all(axis=1)
                 samples[np.logical_and.reduce([gone, *shut]), LEFT_X] = CLOSED
-        return np.ascontiguousarray(
-            mask_impossible(samples, pupil_mm=self._scheme.tracker.pupil_mm)
-        )
+        return mask_impossible(samples, pupil_mm=self._scheme.tracker.pupil_mm)
 
     def _shut(self, values: ByRole) -> list[Bools]:
         """Where each eyelid or blink flag that the tracker has shows a closed eye."""

@@ -22,6 +22,7 @@ LONGEST_WAIT = 0.6
 """Seconds that one run may last while the opening samples wait for the first judgement."""
 
 _RECENT = 16
+_TAIL, _LONG = 512, 2048
 _ALL_FOUR = 0x01010101
 
 
@@ -65,6 +66,10 @@ class Repeats:
         lost = np.isnan(positions)
         seen = _flags(lost) != _ALL_FOUR
         repeated = _flags(equal | (lost[1:] & lost[:-1])) == _ALL_FOUR
+        if len(time) > _LONG and not self._opening and self._is_lively(repeated, seen[1:]):
+            tail = slice(-_TAIL, None)  # nothing is dropped, and only the last runs are kept
+            self._sift(time[tail], samples[tail], positions[-_TAIL - 1 :], equal[tail])
+            return time, samples
         changes = (~repeated).nonzero()[0]
         # Rounded gaze that stands still by chance moves on one axis at a time, before and after.
         abrupt = np.append(self._abrupt, _flags(equal)[changes] == 0)
@@ -92,6 +97,18 @@ class Repeats:
             rows, period = self._open(rows, period, repeated & seen[1:], settled)
             self._opening &= self._runs < RUNS
         return self._thin(rows, period)
+
+    def _is_lively(self, repeated: Any, seen: Any) -> bool:
+        """Whether no ``RUNS`` runs hold evidence enough, and the last rows have as many again."""
+        if np.count_nonzero(seen[-_TAIL:] & ~repeated[-_TAIL:]) < RUNS + 4:
+            return False
+        if np.count_nonzero(self._history[0] > 1) >= EVIDENCE // 2 - 1:
+            return False
+        held = np.flatnonzero(repeated & seen)
+        if len(held) < EVIDENCE // 2:
+            return True
+        runs = np.flatnonzero(seen & ~repeated).searchsorted(held)
+        return bool((runs[EVIDENCE // 2 - 1 :] - runs[: 1 - EVIDENCE // 2] > RUNS).all())
 
     def _open(self, rows: list[Any], period: Floats, repeats: Any, settled: Any) -> Any:
         """Hold the rows from the first repeat until the first judgement, which holds for them."""

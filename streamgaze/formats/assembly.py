@@ -6,11 +6,38 @@ import numpy as np
 
 from streamgaze.devices.ordering import Ordering, join
 from streamgaze.errors import StreamgazeError
-from streamgaze.gaze import MAX_RATE, Floats, Gaze
+from streamgaze.gaze import MAX_RATE, Floats, Gaze, is_valid
 
 MAX_SAMPLES = 200_000_000
 """More than a day at 2,000 samples a second."""
+_SHELF = 2**22 + 2**18
+"""Floats. Beyond 32 MB, the C library always asks the system itself."""
 NO_SAMPLES = "holds no gaze samples. Record or export it again, with the tracker running."
+
+
+def require_room(count: int) -> None:
+    if count > MAX_SAMPLES:
+        raise StreamgazeError(f"is past the limit of {MAX_SAMPLES:,} samples. Split it.")
+
+
+class Shelf:
+    """Keeps many arrays in a few large ones, whose memory the system gets back when they go.
+
+    Small arrays that are freed stay with the process, which would hold a long table twice.
+    """
+
+    def __init__(self) -> None:
+        self._free = np.empty(0)
+
+    def keep(self, values: Any) -> Any:
+        """A copy of an array of floats. Anything else is returned as it is."""
+        if not isinstance(values, np.ndarray) or values.dtype != float:
+            return values
+        if len(self._free) < len(values):
+            self._free = np.empty(max(_SHELF, len(values)))
+        kept, self._free = self._free[: len(values)], self._free[len(values) :]
+        kept[:] = values
+        return kept
 
 
 class Collector:
@@ -21,14 +48,18 @@ class Collector:
 
     def add(self, time: Floats, samples: Floats) -> None:
         start = len(self._time)
-        if start + len(time) > MAX_SAMPLES:
-            raise StreamgazeError(f"is past the limit of {MAX_SAMPLES:,} samples. Split it.")
+        require_room(start + len(time))
         self._time.resize(start + len(time), refcheck=False)
         self._samples.resize((start + len(time), 6), refcheck=False)
         self._time[start:], self._samples[start:] = time, samples
 
     def gaze(self, **fields: Any) -> Gaze:
         return Gaze(self._time, self._samples, **fields)
+
+
+def has_valid(gaze: Gaze) -> bool:
+    """Whether any sample has a position, which the first few mostly show."""
+    return bool(is_valid(gaze.samples[:5000]).any() or is_valid(gaze.samples).any())
 
 
 def median_step(time: Floats) -> float:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MISSING = ("", ".", "-", "?", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "missing")
-TUPLE_TYPE = "S128"
-"""Bytes of a fixed width, which pandas reads three times as fast as strings."""
+TUPLE_BYTES = 128
+"""Such cells are read as bytes of a fixed width, which is three times as fast as strings."""
 WINDOWS_NAN = ("-1.#IND0", "-nan(ind)")
 _NOT_FINITE = re.compile(r"[-+]?(1[.,]#(inf|ind|qnan|snan|j|io)0*|nan\(\w*\)|∞)")
 _FLAG_WORDS = {
@@ -95,14 +96,17 @@ def join_vectors(text: bytes) -> bytes:
     return re.sub(rb"\([^()\r\n]*\)", lambda found: found[0].replace(b",", b";"), text)
 
 
-def tuples(column: "pd.Series") -> "pd.DataFrame":
-    """The three parts of cells such as ``(0.5, 0.2)``, as columns."""
-    cells = np.array(column, TUPLE_TYPE)
-    first = next(filter(is_tuple, (cell.decode(errors="replace") for cell in cells)), ",")
-    lines = cells.view(np.uint8).reshape(len(cells), cells.itemsize)
-    width = next((n for n in range(16, cells.itemsize, 8) if not lines[:, n].any()), -1)
-    lines[:, width] = ord("\n")
-    text = b"x,y,z\n" + lines[:, : width + 1 or None].tobytes()
+def fixed_bytes(column: "pd.Series", width: int) -> Any:
+    """(n, width) characters, padded with zeros."""
+    return np.require(column, f"S{width}", ["C", "W"]).view(np.uint8).reshape(-1, width)
+
+
+def tuples(lines: Any) -> "pd.DataFrame":
+    """The three parts of cells such as ``(0.5, 0.2)``, as columns. It changes ``lines``."""
+    texts = (line.tobytes().rstrip(b"\0").decode(errors="replace") for line in lines)
+    first = next(filter(is_tuple, texts), ",")
+    lines[:, -1] = ord("\n")
+    text = b"x,y,z\n" + lines.tobytes()
     if re.search(r"\d,\d", first) and re.search(", |;", first):  # decimal commas
         text = re.sub(rb"(?<=\d),(?=\d)", b".", text)
     if not re.search("[,;]", first):
@@ -114,8 +118,9 @@ def tuples(column: "pd.Series") -> "pd.DataFrame":
 
 def has_thousands(columns: Sequence[Floats]) -> bool:
     """Whether whole numbers in the hundreds neighbour what must be thousands, read as 1.021."""
-    highest = [np.fmax.reduce(values, initial=0) for values in columns]
-    if max(highest) < 100 or not any(((v > 1) & (v < 10)).any() for v in columns):
+    if not any((v >= 100).any() for v in columns):
+        return False
+    if not any(((v > 1) & (v < 10)).any() for v in columns):
         return False
     sizes = np.abs(np.column_stack(columns).ravel())
     sizes = sizes[sizes > 0]
@@ -140,9 +145,14 @@ def floats(
 
     if column.dtype.kind in "fiu":
         return column.to_numpy(float), np.empty(0, int)
-    codes, distinct = pd.factorize(column)
+    if column.dtype.kind == "b" and truth:
+        return np.where(column.to_numpy(), *map(float, truth)), np.empty(0, int)
+    if column.dtype == "category":
+        codes, distinct = column.array.codes, column.array.categories
+    else:
+        codes, distinct = pd.factorize(column)
     values, faulty = np.full(len(distinct) + 1, np.nan), np.zeros(len(distinct) + 1, bool)
-    for number, cell in enumerate(map(str, distinct.to_numpy(object))):
+    for number, cell in enumerate(map(str, distinct.tolist())):
         if truth and (word := _FLAG_WORDS.get(cell.strip().lower())) is not None:
             values[number] = truth[not word]
             continue
@@ -151,23 +161,48 @@ def floats(
             values[number] = float(cell) if simple else parse_number(cell, decimal)
         except ValueError:
             faulty[number] = True
-    return values[codes], np.flatnonzero(faulty[codes])
+    return values.take(codes), np.flatnonzero(faulty.take(codes) if faulty.any() else [])
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column of texts that repeat: the different ones, and each row's number among them."""
+
+    categories: Any
+    codes: Any
+
+    @classmethod
+    def of(cls, column: "pd.Series") -> "Coded":
+        """From a column of categories: stripped, and with empty text for missing cells."""
+        texts = [*(str(text).strip() for text in column.array.categories.tolist()), ""]
+        numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+        codes = column.array.codes
+        if len(numbers) < len(texts) or (codes < 0).any():
+            codes = np.array([numbers[text] for text in texts], codes.dtype).take(codes)
+        return cls(np.array(list(numbers), object), codes)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Coded":
+        return Coded(self.categories, self.codes[rows])
+
+    def among(self, *texts: str) -> Any:
+        """Which rows hold one of these texts."""
+        found = np.zeros(len(self), bool)
+        for code in np.flatnonzero(np.isin(self.categories, texts)).tolist():
+            found |= self.codes == code
+        return found
+
+    def starts(self) -> Any:
+        """The rows at which a text begins."""
+        return np.flatnonzero(np.append(len(self) > 0, self.codes[1:] != self.codes[:-1]))
+
+    def texts(self) -> Any:
+        """An array of objects, which share their strings."""
+        return self.categories.take(self.codes)
 
 
 def strings(column: "pd.Series") -> Any:
-    """A column as an array of objects. Categories come stripped, and share their strings."""
-    if column.dtype != "category":
-        return column.to_numpy(object)
-    texts = [str(text).strip() for text in column.array.categories.to_numpy(object)]
-    return np.array([*texts, ""], object)[column.array.codes]
-
-
-def codes(column: "pd.Series") -> "pd.Categorical":
-    """A column of categories, stripped, with empty text for missing cells."""
-    import pandas as pd
-
-    texts = [str(text).strip() for text in column.array.categories.to_numpy(object)]
-    renumbered, distinct = pd.factorize(np.array([*texts, ""], object))
-    return pd.Categorical.from_codes(
-        renumbered[column.array.codes], pd.Index(distinct, object), validate=False
-    )
+    """A column as an array of objects."""
+    return Coded.of(column).texts() if column.dtype == "category" else column.to_numpy(object)

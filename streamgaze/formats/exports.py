@@ -12,9 +12,10 @@ from streamgaze.devices.geometry import Geometry
 from streamgaze.devices.layout import Pair
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import rows, table
+from streamgaze.formats.assembly import has_valid
 from streamgaze.formats.rows import LoadedRows, RowPlan
 from streamgaze.formats.sheet import Sheet
-from streamgaze.gaze import Gaze, is_valid
+from streamgaze.gaze import Gaze
 
 _AHEAD = 20.0
 """Degrees by which the usual direction in a room may differ from the room's own z axis."""
@@ -38,7 +39,7 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
         if export.world:
             _face_forward(loaded)
         moving, gaze = loaded.moves(), rows.decode(loaded, layout)
-        if is_valid(gaze.samples).any():
+        if has_valid(gaze):
             return gaze
         empty.append((moving, gaze))
     for gaze in (gaze for moving, gaze in empty if moving):
@@ -114,8 +115,10 @@ def _resolution(sheet: Sheet) -> Pair | None:
 
 def _face_forward(loaded: LoadedRows) -> None:
     """Turn a room's directions so that the usual one is ahead. Those behind it are lost."""
-    heading = np.arctan2(np.nansum(loaded.column("dx")), np.nansum(loaded.column("dz")))
-    turn = heading if abs(np.degrees(heading)) > _AHEAD else 0.0
+    right, ahead = (sum(np.nansum(b[part]) for b in loaded.blocks) for part in ("dx", "dz"))
+    turn = np.arctan2(right, ahead)
     for block in loaded.blocks:
-        turned = (block["dz"] + 1j * block["dx"]) * np.exp(-1j * turn)
-        block["dx"], block["dz"] = turned.imag, np.where(turned.real > 0, turned.real, np.nan)
+        if abs(np.degrees(turn)) > _AHEAD:
+            turned = (block["dz"] + 1j * block["dx"]) * np.exp(-1j * turn)
+            block["dx"], block["dz"] = turned.imag, turned.real
+        block["dz"] = np.where(block["dz"] > 0, block["dz"], np.nan)

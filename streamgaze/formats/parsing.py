@@ -27,7 +27,7 @@ class ColumnRequest:
     numbers: Mapping[Any, int]
     texts: Mapping[Any, int] = field(default_factory=dict)
     coded: Mapping[Any, int] = field(default_factory=dict)
-    """Texts to be given as pandas Categoricals, which are quick to compare."""
+    """Texts to be given as ``Coded``, which is quick to compare."""
     strict: bool = False
     """Refuse rows that are longer than the header."""
     remarks: bool = False
@@ -84,6 +84,8 @@ class Parser:
             if place is not None or key in columns.dates
         }
         self._parted = {str(column) for column, place in self._places.values() if place is not None}
+        lengths = [len(cell) for column in self._parted for cell in sheet.cells(int(column))]
+        self._width = min(max(lengths, default=0) + 6, cells.TUPLE_BYTES)
         plainly = {column for column, _ in self._places.values() if str(column) not in worded}
         numbers, texts = [*map(str, plainly)], [*map(str, columns.texts.values())]
         coded = [*map(str, columns.coded.values())]
@@ -96,15 +98,16 @@ class Parser:
         self._decimal = "," if commas > points else "." if points else None
         # The commonest marks for missing. Others are found too, but cell by cell.
         missing = ["", ".", "-", "nan", "NaN", "NA", "n/a", "#N/A", *WINDOWS_NAN]
+        self._types = (
+            dict.fromkeys(texts, object if columns.unique else "category")
+            | dict.fromkeys([*coded, *words], "category")
+            | dict.fromkeys(worded, object)
+        )
         self._options = {
             "sep": r"\s+" if sheet.separator == " " else sheet.separator,
             "decimal": self._decimal or ".",
             "usecols": None if columns.strict else list({*numbers, *texts, *coded, *worded}),
             "index_col": None if columns.strict else False,
-            "dtype": dict.fromkeys(texts, object if columns.unique else "category")
-            | dict.fromkeys([*coded, *words], "category")
-            | dict.fromkeys(worded, object)
-            | dict.fromkeys(self._parted, cells.TUPLE_TYPE),
             "na_values": dict.fromkeys([*numbers, *worded], missing)
             | dict.fromkeys(self._spare, cells.MISSING),
             "keep_default_na": False,
@@ -116,9 +119,8 @@ class Parser:
 
     def parse(self, piece: bytes) -> tuple[Cells, int]:
         piece = cells.join_vectors(piece) if self._loose else piece
-        frame = self._frame(_without_summary(self._whole_rows(piece)))
+        frame, parts = self._with_parts(_without_summary(self._whole_rows(piece)))
         block, faults = {}, {}
-        parts = {int(column): cells.tuples(frame[column]) for column in self._parted}
         for key, (column, place) in self._places.items():
             texts = frame[str(column)] if place is None else parts[column].iloc[:, place]
             if key in self._columns.dates:
@@ -143,7 +145,7 @@ class Parser:
                     "leave the cell empty.",
                 )
         block |= {key: cells.strings(frame[str(n)]) for key, n in self._columns.texts.items()}
-        block |= {key: cells.codes(frame[str(n)]) for key, n in self._columns.coded.items()}
+        block |= {key: cells.Coded.of(frame[str(n)]) for key, n in self._columns.coded.items()}
         data |= self._columns.every_row
         return block if data.all() else {key: v[data] for key, v in block.items()}, len(frame)
 
@@ -157,13 +159,23 @@ class Parser:
         ]
         return piece[: -len(last)] if counts[0] < min(counts[1], len(self._names)) else piece
 
-    def _frame(self, piece: bytes) -> "pd.DataFrame":
+    def _with_parts(self, piece: bytes) -> tuple["pd.DataFrame", dict[int, "pd.DataFrame"]]:
+        """The cells, and the parts of those such as (x, y), by their column."""
+        frame = self._frame(piece, width := self._width)
+        lines = {int(column): cells.fixed_bytes(frame[column], width) for column in self._parted}
+        if width < cells.TUPLE_BYTES and any(part[:, -1].any() for part in lines.values()):
+            self._width = min(width * 3 // 2, cells.TUPLE_BYTES)  # a longer cell than any so far
+            return self._with_parts(piece)
+        return frame, {column: cells.tuples(part) for column, part in lines.items()}
+
+    def _frame(self, piece: bytes, width: int) -> "pd.DataFrame":
         import pandas as pd
 
         errors = "strict" if piece.isascii() else "replace"  # the same, but the first is quicker
         try:
             text = io.BytesIO(self._header + piece)
-            frame = cells.read_csv(text, encoding_errors=errors, **self._options)
+            types = self._types | dict.fromkeys(self._parted, f"S{width}")
+            frame = cells.read_csv(text, encoding_errors=errors, dtype=types, **self._options)
         except (ValueError, IndexError) as error:
             if long := re.search(r"fields in line (\d+)", str(error)):
                 raise RowFault(int(long[1]) - 2, _LONG_ROW) from None

@@ -51,7 +51,7 @@ def one_recording(
     ]
     for key in keys:
         if any(layout.stream in block[key].categories for block in blocks):
-            chosen = [block[key] == layout.stream for block in blocks]
+            chosen = [block[key].among(str(layout.stream)) for block in blocks]
             blocks = [{k: v[rows] for k, v in b.items()} for b, rows in zip(blocks, chosen)]
     for key in keys:
         if len(names := _values(blocks, key)) > 1:
@@ -104,10 +104,7 @@ def _takes_turns(sheet: Sheet, cells: list[str], x: int | None) -> bool:
 
 def _values(blocks: list[Cells], key: Any) -> list[str]:
     """The texts that occur among coded cells."""
-    found: set[str] = set()
-    for cells in (block[key] for block in blocks if len(block[key])):
-        codes = cells.codes
-        found.update(cells.categories[np.unique(codes[np.append(True, codes[1:] != codes[:-1])])])
+    found = {text for block in blocks for text in block[key][block[key].starts()].texts()}
     return sorted(found.difference(_BLANK))
 
 
@@ -115,7 +112,7 @@ def _changes_with_the_person(blocks: list[Cells], key: Any, name: str) -> bool:
     """Whether the clock breaks where the value changes, or an id has only a few values."""
     if len(values := _values(blocks, key)) < 2:
         return False
-    cells = np.concatenate([np.asarray(block[key]) for block in blocks])
+    cells = np.concatenate([block[key].texts() for block in blocks])
     time = np.concatenate([block["time"] for block in blocks])
     filled = np.flatnonzero((cells != _BLANK[0]) & (cells != _BLANK[1]))
     changes = filled[1:][cells[filled[1:]] != cells[filled[:-1]]]

@@ -2,7 +2,6 @@
 
 import codecs
 import gzip
-import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
@@ -10,13 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TypeVar
 
+import numpy as np
+
+from streamgaze.devices.mapped import WORKERS
 from streamgaze.errors import StreamgazeError
 from streamgaze.threads import map_ahead
 
 PIECE_BYTES = (2**21, 2**22)
 """The least that is worth a thread, and the most that is held as text."""
 GZIP = b"\x1f\x8b"
-_WORKERS = min(4, os.cpu_count() or 1)
 _LINES_A_CELL = 100
 
 Result = TypeVar("Result")
@@ -41,7 +42,9 @@ def decoded(data: bytes) -> str:
 
 def _piece(file: IO[bytes], size: int) -> bytes:
     piece, more = file.read(size), [file.readline()]
-    quotes = (piece.count(b'"') if b'"' in piece else 0) + more[0].count(b'"')
+    quotes = more[0].count(b'"')
+    if b'"' in piece:
+        quotes += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord('"')))
     while quotes % 2 and len(more) < _LINES_A_CELL:  # inside a quoted cell with line breaks
         more.append(file.readline())
         quotes += more[-1].count(b'"')
@@ -51,7 +54,7 @@ def _piece(file: IO[bytes], size: int) -> bytes:
 def map_pieces(path: Path, skip: int, work: Callable[[bytes], Result]) -> Iterator[Result]:
     """``work`` on each piece after the first ``skip`` lines, in order."""
     total = path.stat().st_size
-    size = min(max(total // _WORKERS, PIECE_BYTES[0]), PIECE_BYTES[1])
+    size = min(max(total // WORKERS, PIECE_BYTES[0]), PIECE_BYTES[1])
     with open_bytes(path) as file:
         start = rb"(?:%b)?(?:[^\r\n]*(?:\r\n?|\n|$)){%d}" % (codecs.BOM_UTF8, skip)
         skipped = re.match(start, file.read(2**20))
@@ -59,4 +62,4 @@ def map_pieces(path: Path, skip: int, work: Callable[[bytes], Result]) -> Iterat
         if total <= size and not isinstance(file, gzip.GzipFile):
             yield work(file.read())
             return
-        yield from map_ahead(work, iter(lambda: _piece(file, size), b""), _WORKERS)
+        yield from map_ahead(work, iter(lambda: _piece(file, size), b""), WORKERS)

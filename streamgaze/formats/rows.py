@@ -13,13 +13,15 @@ from streamgaze.devices.mapped import Mapped
 from streamgaze.devices.scheme import Scheme
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import clocks, dates, flags, people
-from streamgaze.formats.assembly import NO_SAMPLES, Collector, ordered
-from streamgaze.formats.cells import has_thousands
+from streamgaze.formats.assembly import NO_SAMPLES, ordered, require_room
+from streamgaze.formats.cells import Coded, has_thousands
 from streamgaze.formats.parsing import Cells, ColumnRequest
 from streamgaze.formats.sheet import NOT_UTF8, Sheet
 from streamgaze.formats.writing import unescaped
 from streamgaze.gaze import Floats, Gaze, Marker
 from streamgaze.text import folded
+
+_ENOUGH = 5000
 
 
 @dataclass
@@ -57,8 +59,16 @@ class LoadedRows:
 
     def moves(self) -> bool:
         """Whether the columns hold gaze, whatever the flags say of it."""
-        x = np.concatenate([self.column(eye + axis, 3) for eye in EYES for axis in ("x", "dx")])
-        return len(np.unique(x[np.isfinite(x)][:5000])) > 5
+        roles = [eye + axis for eye in EYES for axis in ("x", "dx")]
+        return len(self.distinct(roles, 3)) > 5
+
+    def distinct(self, roles: Sequence[str], every: int) -> Floats:
+        """The different numbers among the first few thousand that these roles hold."""
+        found = np.empty(0)
+        for values in (b[role][::every] for role in roles for b in self.blocks if role in b):
+            if len(found := np.append(found, values[np.isfinite(values)])) >= _ENOUGH:
+                break
+        return np.unique(found[:_ENOUGH])
 
 
 def load(sheet: Sheet, plan: RowPlan, layout: Layout) -> LoadedRows:
@@ -100,8 +110,7 @@ def load(sheet: Sheet, plan: RowPlan, layout: Layout) -> LoadedRows:
 
 
 def _refuse_coarse_directions(loaded: LoadedRows) -> None:
-    parts = np.concatenate([loaded.column(eye + "dx", 7) for eye in EYES])
-    parts = np.unique(parts[np.isfinite(parts)][:5000])
+    parts = loaded.distinct([eye + "dx" for eye in EYES], 7)
     if len(parts) > 2 and np.abs(parts).max() <= 1 and np.allclose(parts, parts.round(1), 0, 1e-9):
         raise StreamgazeError(
             "its directions have one decimal, which is steps of 6 degrees and hides most eye "
@@ -121,11 +130,11 @@ def _refuse_thousands(loaded: LoadedRows) -> None:
                 )
 
 
-def _is_sample(block: Cells, plan: RowPlan, events: list[Any]) -> Any:
+def _is_sample(block: Cells, plan: RowPlan, events: list[Coded]) -> Any:
     """Events, the mouse and other sensors have rows of their own."""
     if plan.sample_rows:
         kinds, wanted = block[plan.sample_rows[0]], plain(plan.sample_rows[1])
-        return np.array([plain(kind) == wanted for kind in kinds.categories])[kinds.codes]
+        return kinds.among(*(kind for kind in kinds.categories if plain(kind) == wanted))
     if not events:
         return np.ones(len(block["time"]), bool)
     flagged, positions = (
@@ -134,34 +143,33 @@ def _is_sample(block: Cells, plan: RowPlan, events: list[Any]) -> Any:
     )
     if np.any(flagged):
         return np.any([*flagged, *positions], axis=0)
-    return np.any(positions, axis=0) | np.all([texts == "" for texts in events], axis=0)
+    return np.any(positions, axis=0) | np.all([texts.among("") for texts in events], axis=0)
 
 
 def _events(
-    time: Floats, parts: list[Any], sample: Any, held: str
+    time: Floats, parts: list[Coded], sample: Any, held: str
 ) -> tuple[list[tuple[float, str]], str]:
     """Events with a row of their own, or where a text starts that is held over samples."""
     first = parts[0]
     if not len(first):
         return [], held
-    starts = np.append(first[0] != held, np.diff(first.codes) != 0)
-    rows = np.flatnonzero((starts | ~sample) & (first != "") & (first != "-"))
-    labels = (" ".join(cells).strip() for cells in zip(*(part[rows] for part in parts)))
-    return list(zip(time[rows].tolist(), labels)), first[-1]
+    opening, closing = first[[0, -1]].texts()
+    starts = np.append(opening != held, first.codes[1:] != first.codes[:-1])
+    rows = np.flatnonzero((starts | ~sample) & ~first.among("", "-"))
+    labels = (" ".join(cells).strip() for cells in zip(*(part[rows].texts() for part in parts)))
+    return list(zip(time[rows].tolist(), labels)), closing
 
 
 def decode(rows: LoadedRows, layout: Layout) -> Gaze:
     """Gaze in degrees and seconds, with an account of how it was read. It empties ``rows``."""
-    if not any(len(block["time"]) for block in rows.blocks):
+    if not (count := sum(len(block["time"]) for block in rows.blocks)):
         raise StreamgazeError(NO_SAMPLES)
-    mapped, collector = Mapped(rows.scheme, layout), Collector()
+    require_room(count)
+    mapped = Mapped(rows.scheme, layout)
     labels = _labels([block["label"] for block in rows.blocks if "label" in block])
-    fine, times = rows.column("fine"), [block["time"] for block in rows.blocks]
-    for samples in mapped.whole(rows.blocks):
-        collector.add(times.pop(0), samples)
-    gaze = collector.gaze(
-        labels=labels, tracker=mapped.tracker, warnings=mapped.warnings(), read_as=mapped.read_as()
-    )
+    fine, time = rows.column("fine"), rows.column("time")
+    samples = mapped.whole(rows.blocks)
+    gaze = Gaze(time, samples, [], labels, mapped.tracker, mapped.warnings(), mapped.read_as())
     unit = "dates and times"
     if rows.time_unit == "date":
         dates.pass_midnight(gaze.time)
@@ -175,13 +183,15 @@ def decode(rows: LoadedRows, layout: Layout) -> Gaze:
     return ordered(gaze)
 
 
-def _labels(blocks: list[Any]) -> Any:
+def _labels(blocks: list[Coded]) -> Any:
     """Labels that differ only in case, Unicode form or a full stop take the commonest spelling."""
     if not blocks:
         return None
-    counts: dict[str, int] = {}
-    for texts in blocks:
-        for cell, count in zip(texts.categories, np.bincount(texts.codes)):
+    runs = [texts[texts.starts()] for texts in blocks]
+    lengths = [np.diff(texts.starts(), append=len(texts)) for texts in blocks]
+    counts: dict[str, float] = {}
+    for texts, rows in zip(runs, lengths):
+        for cell, count in zip(texts.categories, np.bincount(texts.codes, rows)):
             counts[cell] = counts.get(cell, 0) + count
     spellings: dict[str, str] = {}
     renamed = {}
@@ -190,9 +200,5 @@ def _labels(blocks: list[Any]) -> Any:
             raise StreamgazeError(NOT_UTF8)
         label = normalize("NFC", unescaped(cell))
         renamed[cell] = spellings.setdefault(folded(label), label)
-    return np.concatenate(
-        [
-            np.array([renamed.get(c) for c in texts.categories], object)[texts.codes]
-            for texts in blocks
-        ]
-    )
+    named = [np.array([renamed.get(c) for c in run.categories], object)[run.codes] for run in runs]
+    return np.repeat(np.concatenate(named), np.concatenate(lengths))

@@ -10,6 +10,7 @@ import numpy as np
 
 from streamgaze.devices.channels import plain
 from streamgaze.errors import StreamgazeError
+from streamgaze.formats.assembly import Shelf
 from streamgaze.formats.cells import split
 from streamgaze.formats.header import Header
 from streamgaze.formats.parsing import Cells, ColumnRequest, Parser, RowFault
@@ -70,10 +71,11 @@ class Sheet(Header):
 
     def blocks(self, columns: ColumnRequest) -> Iterator[Cells]:
         """The columns, some rows at a time. Rows with no number, such as comments, are left out."""
-        line = self.top + 2
+        line, shelf = self.top + 2, Shelf()
         try:
             for block, rows in map_pieces(self.path, self.top + 1, Parser(self, columns).parse):
-                yield block
+                is_first = line == self.top + 2  # and so perhaps the only one
+                yield block if is_first else {key: shelf.keep(v) for key, v in block.items()}
                 line += rows
         except RowFault as fault:
             raise StreamgazeError(f"line {line + fault.row}{fault}") from None

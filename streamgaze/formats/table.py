@@ -9,11 +9,12 @@ from streamgaze.devices.layout import SECONDS, UNITS
 from streamgaze.devices.scheme import SPATIAL, Scheme
 from streamgaze.errors import StreamgazeError
 from streamgaze.formats import rows
+from streamgaze.formats.assembly import has_valid
 from streamgaze.formats.cells import is_number, is_value, split
 from streamgaze.formats.dates import is_date
 from streamgaze.formats.rows import RowPlan
 from streamgaze.formats.sheet import Sheet
-from streamgaze.gaze import Gaze, Tracker, is_valid
+from streamgaze.gaze import Gaze, Tracker
 
 _TIME_NAMES = (
     *("time", "timestamp", "timestamps", "recordingtime", "systemtimestamp", "gazetimestamp"),
@@ -122,7 +123,7 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     flags = [name for role, name in names.items() if role.endswith(FLAGS)]
     moving = bool(flags) and loaded.moves()
     gaze = rows.decode(loaded, layout)
-    if moving and not is_valid(gaze.samples).any():
+    if moving and not has_valid(gaze):
         raise StreamgazeError(
             f"by {channels.listing(flags)} no sample is valid, though gaze moves. In a plain flag "
             "1 is valid. If that column means something else, pass --columns valid=none."

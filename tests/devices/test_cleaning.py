@@ -55,6 +55,20 @@ def with_glitches(time, samples, share=0.02, length=1, columns=XY, seed=0):
     return time, samples
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_long_blocks_are_cleaned_as_a_live_streams_chunks_are(seed):
+    """Gaze that repeats itself now and then, and is slow for a while near the end of a block."""
+    random, (time, samples) = np.random.default_rng(seed), gaze(60, 250, seed)
+    held = random.random(len(time)) < [0, 0.002, 0.02][seed % 3]
+    start = 9000 - 7 * seed
+    held[start : start + 300] = np.arange(300) % 3 > 0
+    samples = samples[np.maximum.accumulate(np.where(held, 0, np.arange(len(time))))]
+    long, short = (clean(time, samples, range(size, len(time), size)) for size in (3000, 100))
+    assert len(short[0]) < len(time)
+    assert_array_equal(long[0], short[0])
+    assert_array_equal(long[1], short[1])
+
+
 def predict(time, samples):
     return streamgaze.Predictor("default", step=1, device="cpu").push(time, samples)
 
