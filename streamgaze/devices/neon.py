@@ -38,7 +38,8 @@ def decode(
     These trackers report gaze through a blink and on the table. Such samples become NaN.
     """
     samples = np.full((len(angles), 6), np.nan)
-    samples[:, [0, 1, 3, 4][: angles.shape[1]]] = angles
+    for column, values in zip((0, 1, 3, 4), angles.T):
+        samples[:, column] = values
     if pupils is not None:
         samples[:, 2::3] = pupils
     if apertures is not None:
@@ -56,6 +57,8 @@ def blinking(time: Floats, blinks: Floats) -> Any:
     that they stay two blinks.
     """
     starts, ends = np.unique(blinks[np.isfinite(blinks).all(axis=1)], axis=0).T
+    if not len(starts):
+        return np.zeros(len(time), bool)
     spare = (BLINKS_APART - (starts[1:] - ends[:-1])) / 2
     spare[(spare < 0) | (spare > BLINKS_APART / 2)] = 0  # far apart, or overlapping
     starts[1:] += spare

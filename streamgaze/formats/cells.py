@@ -105,13 +105,13 @@ def tuples(lines: Any) -> "pd.DataFrame":
     """The three parts of cells such as ``(0.5, 0.2)``, as columns. It changes ``lines``."""
     texts = (line.tobytes().rstrip(b"\0").decode(errors="replace") for line in lines)
     first = next(filter(is_tuple, texts), ",")
-    lines[:, -1] = ord("\n")
-    text = b"x,y,z\n" + lines.tobytes()
+    lines[:, -1] = 0x1E  # which ends the row, as a line break within a cell must not
+    text = b"x,y,z\x1e" + lines.tobytes()
     if re.search(r"\d,\d", first) and re.search(", |;", first):  # decimal commas
         text = re.sub(rb"(?<=\d),(?=\d)", b".", text)
     if not re.search("[,;]", first):
         text = re.sub(rb"(?<=[\w.]) +(?=[-\w.])", b",", text)
-    text = text.translate(bytes.maketrans(b";", b","), b'()[] "\0')
+    text = text.translate(bytes.maketrans(b";\x1e", b",\n"), b'()[] "\0\r\n')
     options = {"usecols": range(3), "index_col": False, "skip_blank_lines": False}
     return read_csv(io.BytesIO(text), low_memory=False, encoding_errors="replace", **options)
 
@@ -201,8 +201,3 @@ class Coded:
     def texts(self) -> Any:
         """An array of objects, which share their strings."""
         return self.categories.take(self.codes)
-
-
-def strings(column: "pd.Series") -> Any:
-    """A column as an array of objects."""
-    return Coded.of(column).texts() if column.dtype == "category" else column.to_numpy(object)

@@ -15,7 +15,7 @@ from streamgaze.errors import StreamgazeError
 from streamgaze.formats import neon_raw, people, siblings
 from streamgaze.formats.assembly import nearest, ordered, stack
 from streamgaze.formats.neon_raw import Series
-from streamgaze.formats.parsing import ColumnRequest
+from streamgaze.formats.parsing import Cells, ColumnRequest
 from streamgaze.formats.sheet import Sheet, joined
 from streamgaze.gaze import Floats, Gaze, Marker
 
@@ -126,20 +126,18 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
     folder = sheet.path.parent
     names = [*(_ANGLES if sheet.has(*_ANGLES) else _POINT), *_MONO, "blink id"]
     numbers = sheet.locate({"time": _TIME} | {name: name for name in names})
-    texts = sheet.locate({"worn": "worn"})
-    blocks = people.one_recording(sheet, ColumnRequest(numbers, texts), layout)
-    rows = joined(blocks, [*numbers, *texts])
+    coded = sheet.locate({"worn": "worn"})
+    blocks = people.one_recording(sheet, ColumnRequest(numbers, coded=coded), layout)
+    rows = joined(map(_with_worn, blocks), [*numbers, *coded])
     time, invisible = rows["time"], _is_invisible(folder)
-    per_eye = not np.isnan(stack(rows, _MONO)).all(axis=0).any()
+    per_eye = all(name in rows and not np.isnan(rows[name]).all() for name in _MONO)
     used = _MONO if per_eye else _ANGLES if sheet.has(*_ANGLES) else _POINT
     if used is _ANGLES:
         found = _Sensors(time, stack(rows, used), invisible, read_as={"unit": "degrees"})
     else:
         found = _from_pixels(time, stack(rows, used), _exported_camera(folder), invisible)
     found.read_as["columns"] = ", ".join(used)
-    if "worn" in rows:
-        off = [cell for cell in set(rows["worn"]) if re.fullmatch("(?i)false|0[.,]?0*", cell)]
-        found.worn = ~np.isin(rows["worn"], off)
+    found.worn = rows.get("worn")
     _add_siblings(found, folder)
     if "blink id" in rows and not neon.blinking(time / 1e9, found.blinks / 1e9).any():
         ids = np.concatenate([[0], np.nan_to_num(rows["blink id"]), [0]])
@@ -147,6 +145,13 @@ def read(sheet: Sheet, layout: Layout) -> Gaze:
         blink = ids[edges[:-1] + 1] > 0
         found.blinks = np.column_stack([time[edges[:-1][blink]], time[edges[1:][blink] - 1]])
     return found.gaze()
+
+
+def _with_worn(block: Cells) -> Cells:
+    if (worn := block.get("worn")) is None:
+        return block
+    off = (cell for cell in worn.categories if re.fullmatch("(?i)false|0[.,]?0*", cell))
+    return block | {"worn": ~worn.among(*off)}
 
 
 def _rows(sheet: Sheet, numbers: Sequence[str], texts: Sequence[str] = ()) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamgaze.formats import cells, dates
-from streamgaze.formats.cells import WINDOWS_NAN, split
+from streamgaze.formats.cells import WINDOWS_NAN, Coded, split
 from streamgaze.formats.header import Header
 
 if TYPE_CHECKING:
@@ -28,12 +28,12 @@ class ColumnRequest:
     texts: Mapping[Any, int] = field(default_factory=dict)
     coded: Mapping[Any, int] = field(default_factory=dict)
     """Texts to be given as ``Coded``, which is quick to compare."""
+    raw: Mapping[Any, int] = field(default_factory=dict)
+    """Short texts that hardly repeat, to be given as (n, width) characters padded with zeros."""
     strict: bool = False
     """Refuse rows that are longer than the header."""
     remarks: bool = False
     """Text may stand among the numbers. It counts as missing."""
-    unique: bool = False
-    """The texts hardly repeat, so sharing them would only cost time."""
     every_row: bool = False
     """Keep rows with no number, where only their count gives the time."""
     flags: Collection[Any] = ()
@@ -84,11 +84,12 @@ class Parser:
             if place is not None or key in columns.dates
         }
         self._parted = {str(column) for column, place in self._places.values() if place is not None}
-        lengths = [len(cell) for column in self._parted for cell in sheet.cells(int(column))]
+        self._fixed = {*self._parted, *map(str, columns.raw.values())}
+        lengths = [len(cell) for column in self._fixed for cell in sheet.cells(int(column))]
         self._width = min(max(lengths, default=0) + 6, cells.TUPLE_BYTES)
         plainly = {column for column, _ in self._places.values() if str(column) not in worded}
         numbers, texts = [*map(str, plainly)], [*map(str, columns.texts.values())]
-        coded = [*map(str, columns.coded.values())]
+        texts += map(str, columns.coded.values())
         flags = {self._places[key][0] for key in columns.flags}
         words = [
             str(column) for column in flags if not all(map(cells.is_value, sheet.cells(column)))
@@ -98,15 +99,11 @@ class Parser:
         self._decimal = "," if commas > points else "." if points else None
         # The commonest marks for missing. Others are found too, but cell by cell.
         missing = ["", ".", "-", "nan", "NaN", "NA", "n/a", "#N/A", *WINDOWS_NAN]
-        self._types = (
-            dict.fromkeys(texts, object if columns.unique else "category")
-            | dict.fromkeys([*coded, *words], "category")
-            | dict.fromkeys(worded, object)
-        )
+        self._types = dict.fromkeys([*texts, *words], "category") | dict.fromkeys(worded, "object")
         self._options = {
             "sep": r"\s+" if sheet.separator == " " else sheet.separator,
             "decimal": self._decimal or ".",
-            "usecols": None if columns.strict else list({*numbers, *texts, *coded, *worded}),
+            "usecols": None if columns.strict else list({*numbers, *texts, *worded, *self._fixed}),
             "index_col": None if columns.strict else False,
             "na_values": dict.fromkeys([*numbers, *worded], missing)
             | dict.fromkeys(self._spare, cells.MISSING),
@@ -119,7 +116,8 @@ class Parser:
 
     def parse(self, piece: bytes) -> tuple[Cells, int]:
         piece = cells.join_vectors(piece) if self._loose else piece
-        frame, parts = self._with_parts(_without_summary(self._whole_rows(piece)))
+        frame, lines = self._with_bytes(_without_summary(self._whole_rows(piece)))
+        parts = {int(column): cells.tuples(lines[column]) for column in self._parted}
         block, faults = {}, {}
         for key, (column, place) in self._places.items():
             texts = frame[str(column)] if place is None else parts[column].iloc[:, place]
@@ -144,8 +142,9 @@ class Parser:
                     f"{self._names[column]!r} is not a plain number. Write it like the others, or "
                     "leave the cell empty.",
                 )
-        block |= {key: cells.strings(frame[str(n)]) for key, n in self._columns.texts.items()}
-        block |= {key: cells.Coded.of(frame[str(n)]) for key, n in self._columns.coded.items()}
+        block |= {key: Coded.of(frame[str(n)]).texts() for key, n in self._columns.texts.items()}
+        block |= {key: Coded.of(frame[str(n)]) for key, n in self._columns.coded.items()}
+        block |= {key: lines[str(n)] for key, n in self._columns.raw.items()}
         data |= self._columns.every_row
         return block if data.all() else {key: v[data] for key, v in block.items()}, len(frame)
 
@@ -159,14 +158,14 @@ class Parser:
         ]
         return piece[: -len(last)] if counts[0] < min(counts[1], len(self._names)) else piece
 
-    def _with_parts(self, piece: bytes) -> tuple["pd.DataFrame", dict[int, "pd.DataFrame"]]:
-        """The cells, and the parts of those such as (x, y), by their column."""
+    def _with_bytes(self, piece: bytes) -> tuple["pd.DataFrame", dict[str, Any]]:
+        """The cells, and the characters of the columns that are read at a fixed width."""
         frame = self._frame(piece, width := self._width)
-        lines = {int(column): cells.fixed_bytes(frame[column], width) for column in self._parted}
+        lines = {column: cells.fixed_bytes(frame[column], width) for column in self._fixed}
         if width < cells.TUPLE_BYTES and any(part[:, -1].any() for part in lines.values()):
             self._width = min(width * 3 // 2, cells.TUPLE_BYTES)  # a longer cell than any so far
-            return self._with_parts(piece)
-        return frame, {column: cells.tuples(part) for column, part in lines.items()}
+            return self._with_bytes(piece)
+        return frame, lines
 
     def _frame(self, piece: bytes, width: int) -> "pd.DataFrame":
         import pandas as pd
@@ -174,7 +173,7 @@ class Parser:
         errors = "strict" if piece.isascii() else "replace"  # the same, but the first is quicker
         try:
             text = io.BytesIO(self._header + piece)
-            types = self._types | dict.fromkeys(self._parted, f"S{width}")
+            types = self._types | dict.fromkeys(self._fixed, f"S{width}")
             frame = cells.read_csv(text, encoding_errors=errors, dtype=types, **self._options)
         except (ValueError, IndexError) as error:
             if long := re.search(r"fields in line (\d+)", str(error)):

@@ -75,7 +75,7 @@ def _candidates(
     if layout.people:
         return dict.fromkeys(resolve({"participant": layout.people}, sheet.names).values(), True)
     found = dict.fromkeys(stated, True)
-    taken = {*found, *request.numbers.values(), *request.texts.values(), *request.coded.values()}
+    taken = {*found, *request.numbers.values(), *request.coded.values(), *request.raw.values()}
     x = next((request.numbers[key] for key in ("x", "left_x") if key in request.numbers), None)
     for column, name in enumerate(map(plain, sheet.names)):
         cells = [] if column in taken else sheet.successive(column)

@@ -92,7 +92,7 @@ def _read_surface(sheet: Sheet, layout: Layout) -> Gaze:
 
 def _read_gaze(sheet: Sheet, layout: Layout, pupils: "_Pupils") -> Gaze:
     found = sheet.locate({"time": _TIME} | {n: n for n in ("confidence", *_NORM_POS, *_NORMALS)})
-    request = ColumnRequest(found, sheet.locate({"base_data": "base_data"}), unique=True)
+    request = ColumnRequest(found, raw=sheet.locate({"base_data": "base_data"}))
     blocks = people.one_recording(sheet, request, layout)
     decoder = CoreDecoder()
     gaze = collect((decoder.push_frames(_frames(b, pupils)) for b in blocks), decoder)
@@ -173,13 +173,16 @@ def _frames(block: Cells, pupils: _Pupils) -> Floats:
 
 
 def _base_times(cells: Any) -> Floats:
-    """(n, 2) times of eye 0 and eye 1, from cells such as ``-12.5-0 -12.499-1``."""
+    """(n, 2) times of eye 0 and eye 1, from the bytes of cells such as ``-12.5-0 -12.499-1``."""
     time = np.full((len(cells), 2), np.nan)
-    text = " \n".join([*cells, ""]).replace(",", ".").replace("-0 ", " 0 ").replace("-1 ", " 1 ")
+    lines = np.hstack([cells, np.broadcast_to(np.frombuffer(b" \n", np.uint8), (len(cells), 2))])
+    text = lines[lines != 0]
+    text[text == ord(",")] = ord(".")
+    signs = np.flatnonzero(text[:-2] == ord("-"))
+    text[signs[text[signs + 2] == ord(" ")]] = ord(" ")  # those before an eye's one digit
     try:
-        parts = read_csv(
-            io.StringIO("t0 eye0 t1 eye1\n" + text), sep=r"\s+", dtype=float, skip_blank_lines=False
-        ).to_numpy()
+        table = io.BytesIO(b"t0 eye0 t1 eye1\n" + text.tobytes())
+        parts = read_csv(table, sep=r"\s+", dtype=float, skip_blank_lines=False).to_numpy()
         for stamps, eyes in (parts[:, :2].T, parts[:, 2:].T):
             for eye in (0, 1):
                 np.copyto(time[:, eye], stamps, where=eyes == eye)

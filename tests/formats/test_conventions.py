@@ -237,6 +237,18 @@ def test_a_table_mapped_by_number_is_read_from_its_first_row_to_its_last(tmp_pat
     assert_array_equal(gaze.samples[:, :2], SAMPLES[:, :2])
 
 
+def test_a_pair_that_is_longer_than_those_at_the_top_is_read_whole(table):
+    pairs = [f"({x}, {y})" for x, y in SAMPLES[:, :2]]
+    pairs[290] = f"({SAMPLES[290, 0]:.40f}, {SAMPLES[290, 1]:.12f})"
+    assert_allclose(table({"time": TIME, "gaze": pairs}).samples[:, :2], SAMPLES[:, :2])
+
+
+def test_a_line_break_within_a_pair_moves_no_row(table):
+    pairs = [f"({x}, {y})" for x, y in SAMPLES[:, :2]]
+    pairs[90] = pairs[90].replace(" ", "\r\n")
+    assert_array_equal(table({"time": TIME, "gaze": pairs}).samples[:, :2], SAMPLES[:, :2])
+
+
 def test_several_people_in_a_plain_table_are_not_joined(table):
     columns = {"participant": np.repeat([7, 8], 150), "time": TIME, "x": SAMPLES[:, 0], "y": 3.5}
     with pytest.raises(StreamgazeError, match="--stream: '7', '8'"):
