@@ -115,7 +115,8 @@ def _resolution(sheet: Sheet) -> Pair | None:
 
 def _face_forward(loaded: LoadedRows) -> None:
     """Turn a room's directions so that the usual one is ahead. Those behind it are lost."""
-    right, ahead = (sum(np.nansum(b[part]) for b in loaded.blocks) for part in ("dx", "dz"))
+    parts = (loaded.column(part) for part in ("dx", "dz"))
+    right, ahead = (values.sum(where=np.isfinite(values)) for values in parts)
     turn = np.arctan2(right, ahead)
     for block in loaded.blocks:
         if abs(np.degrees(turn)) > _AHEAD:

@@ -64,6 +64,12 @@ def test_a_rooms_directions_are_turned_to_face_the_wearer(save):
     assert_allclose(gaze.samples[:, 0], SAMPLES[:, 0] - np.nanmean(SAMPLES[:, 0]), atol=0.05)
 
 
+def test_an_infinite_direction_turns_no_room(save):
+    table = exports.hololens(TIME, SAMPLES)
+    table.loc[0, "gazeDirection_x"] = np.inf
+    assert_allclose(read(save(table)).samples[1:, 0], SAMPLES[1:, 0], atol=1e-3)
+
+
 def test_gazepoints_fixation_flag_alone_marks_no_saccade_as_lost(save):
     table = exports.gazepoint(TIME, SAMPLES).drop(columns=["BPOGX", "BPOGY", "BPOGV"])
     gaze = read(save(table), **SCREEN)
