@@ -1,6 +1,6 @@
 """`evaluate` and `train` with fixed settings, beside another checkout of streamgaze.
 
-python -m benchmarks.studies --beside ../streamgaze-0.1.0 --data ../shared/data
+python -m benchmarks.studies --beside ../streamgaze-0.1.0 --data DATA
 
 Both read the same tables of samples: `attention_bbbd` rendered once, and simulated trials. Each
 has compiled its kernels on a small study first. Memory is the peak of all of a command's processes.
