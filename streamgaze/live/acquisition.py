@@ -252,7 +252,7 @@ class Acquisition:
 
     def _is_current(self, feed: Feed) -> bool:
         keeping_up = perf_counter() - self._turned < backlog.MAX_WAIT
-        return keeping_up and not self._stopping.is_set() and not feed.problem
+        return keeping_up and not self._stopping.is_set() and feed.is_fresh
 
     def _recorder(self) -> Recorder | None:
         return next((output for output in self.outputs if isinstance(output, Recorder)), None)

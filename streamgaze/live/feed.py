@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from streamgaze import liblsl
 from streamgaze.devices.cleaning import Cleaner
 from streamgaze.devices.ordering import Rows, join
-from streamgaze.gaze import Entry, Marker
+from streamgaze.gaze import SILENCE, Entry, Marker
 from streamgaze.live.backlog import Backlog
 from streamgaze.live.meter import Meter
 from streamgaze.live.reports import Reports
@@ -81,9 +81,14 @@ class Feed:
         return source is not None and (source.has_news or bool(self.waiting) or not self.announced)
 
     @property
+    def is_fresh(self) -> bool:
+        """Whether usable gaze has come just now."""
+        return self.source is not None and self.source.silent_for < SILENCE and not self.problem
+
+    @property
     def is_flowing(self) -> bool:
         """Whether all is well, so that ``take`` has nothing to do without news."""
-        return not (self._silent or self._clock.is_holding or self.problem)
+        return self.is_fresh and not (self._silent or self._clock.is_holding)
 
     def now(self) -> float:
         """The run's clock, run on from the last sample."""
@@ -149,6 +154,8 @@ class Feed:
             self.reports.say(self.source.description, logging.INFO)
             self.warn()
             self._send("connected", self.source)
+        if self.source and self.source.silent_for >= SILENCE:  # gaze may be waiting in its socket
+            self.backlog.stalled()
         self.gather(last=last)
         self._batch = []
         while self.waiting:

@@ -32,6 +32,8 @@ MAX_QUEUED = 2_000_000
 MAX_LABEL = 10_000
 """Characters kept of a marker's label."""
 
+_HELD_UP = 2.0
+"""Seconds without gaze that count as silence even if the thread had no chance to look for any."""
 _STUCK = 1.5
 """Seconds for which gaze may arrive with none of it usable. Decoders hold it back for less."""
 _OTHER_CLOCK = 300.0
@@ -93,7 +95,8 @@ class Source:
         self._notes: deque[tuple[int, str]] = deque(maxlen=100)
         self._early_markers: deque[Callable[[], None]] = deque(maxlen=MAX_QUEUED // 10)
         self._restamped: set[str] = set()
-        self._heard = time.perf_counter()
+        self._heard = self._looked = time.perf_counter()
+        self._in_vain = 0.0  # seconds for which the thread has waited for gaze since
         self._last: float | None = None
         self._fruitless_since: float | None = None
         self._lag = Lag()
@@ -110,7 +113,7 @@ class Source:
         """Why no gaze is arriving and what to do about it, or None while it is."""
         if self.failure:
             return str(self.failure)
-        if self.silent_for >= SILENCE:
+        if self._is_silent():
             return self._cause or self._silence
         if self._heard - (self._fruitless_since or math.inf) > _STUCK:
             return f"The timestamps of {self.description} do not advance. Restart its software."
@@ -241,11 +244,23 @@ class Source:
     def _tick(self, heard: bool) -> None:
         """Notice silence and suspends. Call after every wait, before emitting what it brought."""
         self._check_suspend()
+        now = time.perf_counter()
         if heard:
-            self._heard, self._cause = time.perf_counter(), None
-        elif self.silent_for > SILENCE:
+            self._heard, self._cause = now, None
+            return
+        before = self._in_vain if self._looked > self._heard else 0.0
+        self._in_vain = before + min(now - max(self._looked, self._heard), 2 * TICK)
+        self._looked = now
+        if self._is_silent():
             self._flush()  # no later sample will come to release the ones held back
             self._fruitless_since = None
+
+    def _is_silent(self) -> bool:
+        """Time in which a busy computer held up the thread says nothing of the tracker."""
+        if (seconds := self.silent_for) < SILENCE:
+            return False
+        seen = self._looked > self._heard and self._in_vain >= SILENCE - 2 * TICK
+        return seen or bool(self._cause) or seconds >= _HELD_UP
 
     def _check_suspend(self) -> None:
         before, self._ticked = self._ticked, (time.time(), time.monotonic())
