@@ -20,6 +20,7 @@ ERRATIC = (12, 32)
 
 _RETURNED = 0.4
 """How near to its start a glitch ends, as a share of its leaps."""
+_MANY = 100
 
 
 def round_trip(degrees: float) -> float:
@@ -82,7 +83,7 @@ class Glitches:
                 erratic = _erratic(moves[:, 2 * eye : 2 * eye + 2], rows) & ~np.isnan(path[:, 0])
                 path[erratic], blanked, rows = np.nan, blanked | erratic, rows[~erratic[rows]]
             resume = self._resume[eye]
-            for row in rows.tolist():
+            for row in (_worth_following(time, path, rows) if len(rows) > _MANY else rows).tolist():
                 back = _return(time, path, row) if row >= resume else 0
                 if back == len(time) and not last:
                     until = min(until, row)
@@ -108,6 +109,20 @@ def _erratic(moves: Floats, leaps: Any) -> Any:
     reversals[again + ERRATIC[1]] = (moves[again - 1] * moves[again - 2]).sum(axis=1) < 0
     total = np.cumsum(reversals)
     return total[ERRATIC[1] :] - total[: -ERRATIC[1]] >= ERRATIC[0]
+
+
+def _worth_following(time: Floats, path: Floats, rows: Any) -> Any:
+    """Less the leaps after which gaze never comes near their start in time: the saccades."""
+    points = np.ascontiguousarray(path).view(complex)[:, 0]
+    start, latest = points[rows - 1], time[rows - 1] + LONGEST_TRIP
+    near = 1.001 * _RETURNED * np.abs(points[rows] - start)
+    kept, going, at = np.zeros(len(rows), bool), np.arange(len(rows)), rows
+    while len(going):
+        after = np.minimum(at + 1, len(time) - 1)
+        kept[going] = (after == at) | (np.abs(points[after] - start[going]) < near[going])
+        on = ~kept[going] & (time[at] < time[after]) & (time[after] <= latest[going])
+        going, at = going[on], after[on]
+    return rows[kept]
 
 
 def _return(time: Floats, path: Floats, row: int) -> int:

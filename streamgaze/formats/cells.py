@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MISSING = ("", ".", "-", "?", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "missing")
 TUPLE_BYTES = 128
 """Such cells are read as bytes of a fixed width, which is three times as fast as strings."""
-WINDOWS_NAN = ("-1.#IND0", "-nan(ind)")
+WINDOWS_NAN = ("-1.#IND0", "-nan(ind)", "1.#INF", "-1.#INF")
 _NOT_FINITE = re.compile(r"[-+]?(1[.,]#(inf|ind|qnan|snan|j|io)0*|nan\(\w*\)|∞)")
 _FLAG_WORDS = {
     **dict.fromkeys(

@@ -109,7 +109,7 @@ def _values(blocks: list[Cells], key: Any) -> list[str]:
 
 
 def _changes_with_the_person(blocks: list[Cells], key: Any, name: str) -> bool:
-    """Whether the clock breaks where the value changes, or an id has only a few values."""
+    """Whether the clock breaks at its changes, its values take turns, or an id has few."""
     if len(values := _values(blocks, key)) < 2:
         return False
     cells = np.concatenate([block[key].texts() for block in blocks])
@@ -119,4 +119,5 @@ def _changes_with_the_person(blocks: list[Cells], key: Any, name: str) -> bool:
     steps = time[changes] - time[changes - 1]
     broken = (steps <= 0) | (steps > _PAUSE * median_step(time))
     few = plain(name) == "id" and len(values) == len(changes) + 1 <= _FEW
-    return len(filled) > len(cells) / 2 and bool(few or broken.mean() > 0.4)
+    in_turn = len(changes) > max(len(filled) / 4, 2 * _FEW * len(values))
+    return len(filled) > len(cells) / 2 and bool(few or in_turn or broken.mean() > 0.4)

@@ -136,6 +136,7 @@ def _with_units(names: dict[str, str], roles: dict[str, int], sheet: Sheet) -> d
     below = {role: "".join(sheet.successive(column)[:1]) for role, column in roles.items()}
     words = {role: cell.strip("()[] ") for role, cell in below.items()}
     units = {r: w for r, w in words.items() if channels.unit_named(w) or channels.is_other_unit(w)}
+    units |= {"time": "min"} if _MINUTES.fullmatch(f" {words['time']}") else {}
     return names | {role: f"{names[role]} [{unit}]" for role, unit in units.items()}
 
 

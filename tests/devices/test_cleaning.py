@@ -69,6 +69,14 @@ def test_long_blocks_are_cleaned_as_a_live_streams_chunks_are(seed):
     assert_array_equal(long[1], short[1])
 
 
+@pytest.mark.parametrize("length", [1, 3, 6])
+def test_many_glitches_at_once_are_bridged_as_they_are_one_by_one(length):
+    time, samples = with_glitches(*gaze(120, 120), share=0.02, length=length)
+    long, short = (clean(time, samples, range(size, len(time), size)) for size in (4999, 100))
+    assert np.count_nonzero(np.abs(short[1] - samples) > 5) > 100
+    assert_array_equal(long[1], short[1])
+
+
 def predict(time, samples):
     return streamgaze.Predictor("default", step=1, device="cpu").push(time, samples)
 

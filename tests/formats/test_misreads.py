@@ -80,6 +80,18 @@ def test_numbers_of_rows_or_of_fixations_are_no_people(load, column):
     assert_array_equal(load(GAZE | column).time, TIME)
 
 
+def test_a_person_who_joins_later_under_an_id_is_told_apart(load):
+    other = pd.DataFrame({"time": TIME + 0.002, "x": Y, "y": X, "ID": 2})[200:]
+    with pytest.raises(StreamgazeError, match="--stream: '1', '2'"):
+        load(pd.concat([pd.DataFrame(GAZE | {"ID": 1}), other]).sort_values("time"))
+
+
+def test_minutes_may_be_stated_below_the_header(tmp_path):
+    rows = pd.DataFrame([TIME / 60, X, Y]).T.to_csv(index=False, header=False)
+    (tmp_path / "a.csv").write_text(f"time,x,y\nmin,deg,deg\n{rows}")
+    assert_allclose(read(tmp_path / "a.csv").time, TIME)
+
+
 def test_trials_that_each_start_the_clock_anew_are_one_recording(load):
     assert len(load(two_people(GAZE, "trial")).time) == 2400
 
