@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from threadpoolctl import threadpool_limits
 
 from streamgaze.gaze import Floats
 from streamgaze.training.dataset import CONFOUNDS, Dataset
@@ -17,6 +18,7 @@ from streamgaze.training.study import Study
 TIME_ON_TASK = "time on task"
 
 
+@threadpool_limits.wrap(1, "blas")  # sharing out so small a fit only slows it
 def confound_scores(study: Study, dataset: Dataset, folds: list[Fold]) -> dict[str, Any]:
     """A quadratic logistic regression on each, on the same folds. None if it never varies."""
     confounds = {name: dataset.confounds[:, columns] for name, columns in CONFOUNDS.items()}
@@ -45,11 +47,13 @@ def _outcome(dataset: Dataset, confound: Floats, fold: Fold) -> Outcome:
         return Outcome()
     terms = make_pipeline(StandardScaler(), PolynomialFeatures(include_bias=False))
     known, unknown = terms.fit_transform(confound[train]), terms.transform(confound[test])
-    chances = []
-    for labels in dataset.targets[train].T:
+    chances, targets = [], dataset.targets[train].T
+    either = len(targets) == 2 and (targets.sum(axis=0) == 1).all()
+    for labels in targets[1:] if either else targets:
         if labels.min() == labels.max():
             chances.append(np.full(len(test), labels[0]))
         else:
             fitted = LogisticRegression(class_weight="balanced", max_iter=1000).fit(known, labels)
             chances.append(fitted.predict_proba(unknown)[:, 1])
+    chances = [1 - chances[0], chances[0]] if either else chances
     return Outcome(test.tolist(), np.transpose(chances).tolist())

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import pickle
 import signal
 import threading
 import warnings
@@ -9,10 +10,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 
 from streamgaze.errors import StreamgazeError
 from streamgaze.models.engine import pick_device
@@ -23,6 +26,7 @@ log = logging.getLogger(__name__)
 
 MAX_DEFAULT_PROCESSES = 8
 CONNECT_SECONDS = 10
+_SHARED_BYTES = 2**20
 _WORTH_PROCESSES = 150_000
 """Example-epochs of the slim network below which starting processes costs more than it saves."""
 
@@ -60,10 +64,9 @@ class Workers(ExitStack):
             self.processes or _default_processes(dataset, list(jobs.values())), len(jobs)
         )
         parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
+        sent = _Packed(dataset) if processes > 1 else dataset
         with _children_ignore_ctrl_c():
-            results = parallel(
-                joblib.delayed(_keyed)(key, dataset, job) for key, job in jobs.items()
-            )
+            results = parallel(joblib.delayed(_keyed)(key, sent, job) for key, job in jobs.items())
         try:
             yield from results
         except joblib.externals.loky.process_executor.TerminatedWorkerError:
@@ -105,6 +108,26 @@ class Workers(ExitStack):
         if self.store is not None:
             self.store.mkdir(parents=True, exist_ok=True)
             (self.store / f"{key}.json").write_text(json.dumps(asdict(outcome)), encoding="utf-8")
+
+
+class _Packed:
+    """Arrives as the dataset. It is pickled once, into a few arrays that joblib shares between
+    processes, and not for each job with every window's small arrays.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        large: list[np.ndarray] = []
+
+        def is_small(buffer: pickle.PickleBuffer) -> bool:
+            if not (small := buffer.raw().nbytes < _SHARED_BYTES):
+                large.append(np.asarray(buffer.raw()))
+            return small
+
+        rest = np.frombuffer(pickle.dumps(dataset, 5, buffer_callback=is_small), np.uint8)
+        self._unpack = partial(pickle.loads, buffers=large), (rest,)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._unpack
 
 
 def _keyed(key: str, dataset: Dataset, job: Job) -> tuple[str, Outcome]:
