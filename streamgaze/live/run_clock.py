@@ -6,8 +6,11 @@ from streamgaze.gaze import MAX_STEP_BACK
 from streamgaze.sources import Chunk
 from streamgaze.sources.clock import MAX_DRIFT
 
-SETTLE = 0.25
-"""Seconds for which samples on a new clock are held, while its offset becomes sharp."""
+SETTLE = 0.6
+"""Seconds for which samples on a new clock are held, while its offset becomes sharp. That takes
+one prompt arrival, which is rare on a busy computer. No window is lost, as none spans a jump."""
+_SETTLE_RACING = 0.25
+"""The same in a fast replay, where whole windows pile up meanwhile."""
 _SAME_CLOCK = 0.002
 """Seconds within which two offsets are those of one clock."""
 
@@ -61,7 +64,7 @@ class RunClock:
         return shift if abs(shift - self.shift) > MAX_STEP_BACK else self.shift
 
     def _due(self, now: float) -> bool:
-        return now - self._held[0].arrived >= SETTLE
+        return now - self._held[0].arrived >= (_SETTLE_RACING if self.racing else SETTLE)
 
     def _is_new_clock(self, chunk: Chunk) -> bool:
         if self.offset is None:

@@ -109,6 +109,10 @@ class LslOffset:
         """Whether a clock has just been met that only prompt arrivals can tell the offset of."""
         return self._foreign and now < self._judged + 1.0
 
+    def glimpse(self, stamp: float, now: float) -> None:
+        """Take in the arrival of a sample that is held for later, and is on the present clock."""
+        self._arrivals.add(stamp, now)
+
     def update(self, stamps: Floats, now: float) -> float:
         """The offset for these stamps, which have just arrived."""
         if not math.isfinite(stamps[-1]):

@@ -91,6 +91,8 @@ class LslSource(Source):
                 self._pulled = now
             if self._gathered and (settling or not self._may_wait(now)):
                 self._decode_gathered()
+            elif len(stamps) and stamps[-1] < (self.due or 0.0):
+                self._offset.glimpse(float(stamps[-1]), now)
             if closing:
                 return
 

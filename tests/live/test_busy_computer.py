@@ -2,13 +2,16 @@
 
 import threading
 
+import numpy as np
 import pytest
 from support.live import Collector, until
 from support.trackers import Capture, Outlet
 
 import streamgaze
 from streamgaze.gaze import SILENCE
-from streamgaze.sources import base
+from streamgaze.live.run_clock import RunClock
+from streamgaze.sources import Chunk, base
+from streamgaze.sources.clock import LslOffset
 
 
 @pytest.mark.parametrize("tracker", [Outlet, Capture])
@@ -43,3 +46,23 @@ def test_a_reader_that_stays_held_up_is_lost_all_the_same(monkeypatch):
             until(lambda: seen.predictions[-1].reason.startswith("no signal"))
         finally:
             going.set()
+
+
+def test_late_arrivals_after_a_jump_do_not_shift_the_rest_of_the_run():
+    def arrive(true, clock, late):
+        """A sample, with the offset that the promptest arrival so far suggests."""
+        made = Chunk(
+            np.array([true + clock]), np.zeros((1, 6)), (), true + late, False, late - clock
+        )
+        return [chunk.time[0] for chunk in run.push([made], true + late)]
+
+    run, true = RunClock(), np.arange(300) / 100
+    placed = [arrive(t, 40 * (t >= 1), 0.03 * (1 <= t < 1.4)) for t in true]
+    np.testing.assert_allclose(np.concatenate(placed), true, atol=1e-6)
+
+
+def test_samples_that_wait_for_a_window_still_tell_the_offset_of_their_clock():
+    offset = LslOffset()
+    assert offset.update(np.array([500.0]), 10.02) == pytest.approx(-489.98)
+    offset.glimpse(500.1, 10.1)
+    assert offset.update(np.array([500.1, 500.25]), 10.27) == pytest.approx(-490, abs=1e-6)
