@@ -34,7 +34,10 @@ COMMANDS = (
     "plugin",
 )
 INTERRUPTED = 130
-_BATCH = {"predict", "cues", "events", "features", "export", "reference", "train", "evaluate"}
+_BATCH = {
+    *("check", "predict", "cues", "events", "features", "export"),
+    *("reference", "train", "evaluate"),
+}
 _TYPED = "streamgaze.typed"
 
 

@@ -10,7 +10,7 @@ from streamgaze.cli.options import with_options
 
 _OPTIONS = {
     "columns": ("MAP", "Map columns or channels by name or number: time=T,left_x=LX,left_y=LY."),
-    "time_unit": ("s|ms|us|ns", "Unit of a table's time column."),
+    "time_unit": ("UNIT", "Of a table's time column: s, ms, us, ns, min, or a rate such as 60Hz."),
     "unit": ("UNIT", "Unit of positions: deg, rad, px, fraction, mm, cm, height, norm or 0.1deg."),
     "origin": ("PLACE", "Zero of screen coordinates: top-left, or bottom-left or centre (y up)."),
     "screen": ("SIZE", "Screen size, and resolution for gaze in pixels: 53x30cm,1920x1080px."),
