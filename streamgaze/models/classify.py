@@ -60,7 +60,12 @@ def classify_encoded(
     logits: list[list[float]] = [[]] * len(reasons)
     if None in reasons:
         logits = engine_for(model, length, device).logits(factors, features)
-    misread = in_other_unit(model, length, features)
-    reasons = [reason or (OTHER_UNIT if odd else None) for reason, odd in zip(reasons, misread)]
-    dictated = dictated_log_odds(model, length, features)
+    reasons, dictated = screen(model, length, encoded)
     return list(map(Answer, reasons, logits, features.tolist(), dictated))
+
+
+def screen(model: Model, length: float, encoded: Encoded) -> tuple[list[str | None], list[float]]:
+    """The ``reason`` and ``dictated`` of each window's answer, which need no torch."""
+    misread = in_other_unit(model, length, encoded.features)
+    reasons = [why or (OTHER_UNIT if odd else None) for why, odd in zip(encoded.reasons, misread)]
+    return reasons, dictated_log_odds(model, length, encoded.features)

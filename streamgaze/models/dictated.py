@@ -93,8 +93,11 @@ class TargetWatch:
         self.mean, self.weight, self.elapsed, self.aside_until = 0.0, 0.0, -1e9, -1e9
         self.plain_for: float | None = None
 
-    def push(self, elapsed: float, log_odds: float) -> bool:
-        """Whether the gaze of the window that ends at ``elapsed`` is dictated."""
+    def judge(self, elapsed: float, reason: str | None, log_odds: float) -> str | None:
+        """Why the window that ends at ``elapsed`` gets no answer: its own reason, or a target."""
+        return reason or (DICTATED if self._push(elapsed, log_odds) else None)
+
+    def _push(self, elapsed: float, log_odds: float) -> bool:
         since, latest = max(elapsed - self.elapsed, 1e-3), min(max(log_odds, -_LIMIT), _LIMIT)
         fresh = 1 - math.exp(-min(since, self._length) / SECONDS)
         self.weight, self.elapsed = self.weight * math.exp(-since / SECONDS) + fresh, elapsed

@@ -304,11 +304,7 @@ class Predictor(Referenced):
 
     def _reason(self, window: Window, answer: Answer) -> str | None:
         """Why the window gets no answer, in the light of those before it."""
-        if answer.reason is None and self._watches[window.length].push(
-            window.elapsed, answer.dictated
-        ):
-            return DICTATED
-        return answer.reason
+        return self._watches[window.length].judge(window.elapsed, answer.reason, answer.dictated)
 
     def _sign(self, prediction: Prediction) -> Prediction:
         """Add whose it is and how it was read."""

@@ -15,7 +15,7 @@ from streamgaze import __version__
 from streamgaze.features import FEATURE_VERSION, Encoded
 from streamgaze.models import Model, Recipe
 from streamgaze.models.classify import BATCH, classify_encoded
-from streamgaze.models.dictated import DICTATED, TargetWatch
+from streamgaze.models.dictated import TargetWatch
 from streamgaze.models.engine import pick_device
 from streamgaze.models.own import OwnModel
 from streamgaze.models.recordings import label_probabilities
@@ -125,8 +125,7 @@ def score(
     for trial, end, answer in zip(
         dataset.trial[rows].tolist(), dataset.end[rows].tolist(), answers
     ):
-        dictated = answer.reason is None and watches[trial].push(end, answer.dictated)
-        outcome.reasons.append(DICTATED if dictated else answer.reason or "")
+        outcome.reasons.append(watches[trial].judge(end, answer.reason, answer.dictated) or "")
     if settings.reference is not None:
         others = everyone_else(reference_for(dataset.study, settings))
         compared = compare(dataset.study, dataset.trial[rows], dataset.end[rows], length, others)

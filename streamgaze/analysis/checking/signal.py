@@ -9,8 +9,9 @@ from streamgaze.devices.geometry import ASSUMED_SCREEN
 from streamgaze.features import encode, inputs
 from streamgaze.gaze import MAX_GAP, MAX_STEP_BACK, Floats, Gaze, elapsed_seconds, is_valid
 from streamgaze.models import Model
-from streamgaze.models.dictated import DICTATED, TargetWatch, dictated_log_odds
-from streamgaze.models.pupil_unit import OTHER_UNIT, in_other_unit
+from streamgaze.models.classify import screen
+from streamgaze.models.dictated import DICTATED, TargetWatch
+from streamgaze.models.pupil_unit import OTHER_UNIT
 from streamgaze.windows import Window, WindowBuffer
 
 MIN_ANSWERED = 0.25
@@ -238,17 +239,9 @@ def _reasons(model: Model, windows: list[Window], watch: TargetWatch) -> list[st
     """Why each window would get no answer, after those that ``watch`` has seen."""
     recipe, length = model.recipe, min(model.recipe.windows)
     wanted = replace(recipe.inputs, algorithms=())
-    _, features, reasons = encode(windows, wanted, recipe.preprocessing.min_valid)
-    misread, odds = (
-        in_other_unit(model, length, features),
-        dictated_log_odds(model, length, features),
-    )
-    for k, window in enumerate(windows):
-        if reasons[k] is None and misread[k]:
-            reasons[k] = OTHER_UNIT
-        elif reasons[k] is None and watch.push(window.elapsed, odds[k]):
-            reasons[k] = DICTATED
-    return reasons
+    encoded = encode(windows, wanted, recipe.preprocessing.min_valid)
+    ends = (window.elapsed for window in windows)
+    return list(map(watch.judge, ends, *screen(model, length, encoded)))
 
 
 def _for_pauses(report: SignalReport, time: Floats, length: float) -> dict[str, str]:
