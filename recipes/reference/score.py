@@ -21,7 +21,7 @@ from recipes.reference.build import among, fold_models, held_out, taught, viewer
 from streamgaze.gaze import Floats
 from streamgaze.models import Model, load_model
 from streamgaze.reference.file import Stimulus
-from streamgaze.reference.measuring.frames import to_frames
+from streamgaze.reference.measuring.frames import RATE, to_frames
 from streamgaze.reference.viewings import Viewing
 from streamgaze.training import scores
 from streamgaze.training.calibration import Unseen
@@ -51,6 +51,11 @@ def _slip(frames: Floats, random: np.random.Generator) -> Floats:
     return frames + after * random.normal(0, 2, 2)
 
 
+def _stall(frames: Floats, _: np.random.Generator) -> Floats:
+    """After a minute the video falls ten seconds behind, and nothing says so."""
+    return np.concatenate([frames[: 60 * RATE], frames[50 * RATE :]])[: len(frames)]
+
+
 CONDITIONS = {
     "ten viewers": Condition(),
     "three viewers": Condition(viewers=3),
@@ -66,6 +71,7 @@ CONDITIONS = {
     "no blinks": Condition(setup=Setup(rate=60, blinks=False)),
     "wrong stimulus": Condition(wrong=True),
     "start off by 10 s": Condition(start=10),
+    "a stall of 10 s": Condition(frames=_stall),
     "up and down mirrored": Condition(frames=lambda xy, _: xy * [1, -1]),
     "x and y swapped": Condition(frames=lambda xy, _: xy[:, ::-1]),
     "head movement, not declared": Condition(setup=Setup(rate=60, head="dynamic", sway=5)),
