@@ -29,7 +29,7 @@ def arrange_for_prediction(network: nn.Module) -> nn.Module:
     if isinstance(network, SimpleNet):
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     for layer in network.modules():
-        if isinstance(layer, nn.Linear):
+        if isinstance(layer, _LinearAfterReLU if isinstance(network, SimpleNet) else nn.Linear):
             layer.weight.data = layer.weight.data.T.contiguous().T
     if isinstance(network.norm, nn.BatchNorm1d):
         network.norm = _FixedNorm(network.norm)
