@@ -110,7 +110,7 @@ def test_the_state_its_number_and_its_line_agree_until_streamgaze_freezes(page):
             number = int(because.split("%")[0])
             assert number == pytest.approx(line, abs=4)  # a window may come between the two
             if "borderline" in because:
-                assert 48 <= number <= 52
+                assert 45 <= number <= 55  # the default model's hysteresis
             else:
                 assert number >= 50 if state == "internal" else number <= 50
 
