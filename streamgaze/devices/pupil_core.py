@@ -85,11 +85,12 @@ class CoreDecoder:
     """Turns Capture's gaze into ordered samples. The output does not depend on the chunking.
 
     Cameras half a frame apart can be paired either way, and then stay paired as they began. So a
-    decoder that is to give the samples of another is told the times of some: ``known``.
+    decoder that is to give the samples of another is told the times of some: ``known``; and of
+    those after which the other was ``flushed``, as when Capture stalled, and so paired anew.
     """
 
-    def __init__(self, known: Sequence[float] = ()) -> None:
-        self._known = known
+    def __init__(self, known: Sequence[float] = (), flushed: Sequence[float] = ()) -> None:
+        self._known, self._flushed = known, flushed
         self.tracker = Tracker("Pupil Core", head_mounted=True)
         self.malformed = 0
         self.ordering = Ordering(len(FRAME) - 1, lanes=True)
@@ -147,6 +148,11 @@ class CoreDecoder:
         time, values = join([self._unpaired, ordered])
         gap = np.full(len(time), np.inf)
         gap[:-1] = np.where(values[1:, 0] != values[:-1, 0], np.abs(time[1:] - time[:-1]), np.inf)
+        for stamp in self._flushed:
+            at = time.searchsorted(stamp + 2e-6)
+            lone = bool(at and time[at - 1] > stamp - 2e-6)
+            if lone or (0 < at < len(time) and abs(time[at - 1] + time[at] - 2 * stamp) < 4e-6):
+                gap[at - lone] = np.inf
         able = (gap <= MAX_PAIR_GAP) & (gap <= 1.5 * np.append(gap[1:], np.inf))
         for stamp in self._known:
             able[:-2] &= np.abs((time[1:-1] + time[2:]) / 2 - stamp) > 2e-6

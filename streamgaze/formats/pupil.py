@@ -64,7 +64,8 @@ def read_native(path: Path, layout: Layout) -> Gaze:
         gaze, surface = _decode(datums, decoder), decoder.name
     else:
         payloads = (payload for _, payload in _pairs(path, warnings))
-        gaze = _decode(payloads, CoreDecoder(pupil_journal.first_samples(lines)))
+        as_live = CoreDecoder(pupil_journal.first_samples(lines), pupil_journal.flushes(lines))
+        gaze = _decode(payloads, as_live)
     if not len(gaze.time) and not warnings + gaze.warnings:
         raise StreamgazeError(UNCALIBRATED)
     gaze.markers = list(_each(path.with_name(_ANNOTATIONS), pupil_core.annotation, warnings))

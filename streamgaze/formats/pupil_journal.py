@@ -34,6 +34,11 @@ def first_samples(lines: Iterable[Entry]) -> list[float]:
     return [entry.time for entry in lines if entry.name == "capture"]
 
 
+def flushes(lines: Iterable[Entry]) -> list[float]:
+    """The times of the last samples before the plugin's gaze fell silent."""
+    return [entry.time for entry in lines if entry.name == "flush"]
+
+
 def add_journal(gaze: Gaze, lines: list[Entry], surface: str | None) -> None:
     """Fill ``gaze.journal`` and ``gaze.breaks`` with the runs that read this ``surface``."""
     lines = _mend_clock(gaze, [entry._replace(time=entry.time + _AFTER) for entry in lines])
@@ -42,7 +47,7 @@ def add_journal(gaze: Gaze, lines: list[Entry], surface: str | None) -> None:
         if signal(lines):
             gaze.warnings.append("The plugin read other gaze than this, so its run is left out.")
         return
-    gaze.breaks = [entry.time for entry in lines if entry.name == "flush"]
+    gaze.breaks = flushes(lines)
     edges = [entry.time for entry in gaze.journal if entry.name in ("resume", "stop")]
     edges += [gaze.time[-1]] * (len(edges) % 2)
     if (missed := gaze.duration - np.diff(edges)[::2].sum()) > _START_UP:

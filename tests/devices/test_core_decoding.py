@@ -144,3 +144,18 @@ def test_a_datum_without_its_parts_takes_the_eye_from_its_topic():
 def test_our_own_annotations_are_told_apart():
     assert annotation({"label": "streamgaze:internal", "timestamp": 1}).is_ours
     assert annotation({"label": "internal", "timestamp": 1}) == (1.0, "internal", "annotations")
+
+
+@pytest.mark.parametrize("apart", [0.1, 0.5])
+@pytest.mark.parametrize("stall", range(40, 44))
+def test_a_decoder_that_is_told_of_a_stall_pairs_the_eyes_as_the_live_one_did(stall, apart):
+    count = np.arange(100)
+    frames = np.zeros((100, 9))
+    frames[:, 0], frames[:, 1] = (count // 2 + apart * (count % 2)) / 30, count % 2
+    frames[:, [2, 5]], frames[:, 3] = 1, count / 200
+    live = CoreDecoder()
+    before = join([live.push_frames(frames[:stall]), live.flush()])
+    expected = join([before, live.push_frames(frames[stall:]), live.flush()])
+    later = CoreDecoder(flushed=before[0][-1:])
+    for found, wanted in zip(join([later.push_frames(frames), later.flush()]), expected):
+        assert_array_equal(found, wanted)
